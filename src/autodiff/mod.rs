@@ -1,0 +1,1 @@
+//! Derivatives of a residual: dual numbers, sparsity and colouring.

@@ -1,0 +1,12 @@
+//! Tuned vector operations and factorisations. Nothing here knows a SUNDIALS type.
+
+mod isa;
+
+pub(crate) use isa::Isa;
+
+/// A factorisation met a zero pivot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Singular {
+    /// The column without a pivot, counted from 0.
+    pub column: usize,
+}

@@ -1,0 +1,52 @@
+//! Allocation that reports failure instead of aborting, for every size that a user chooses.
+
+/// An allocation was refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct OutOfMemory {
+    /// The size that was asked for; `usize::MAX` if computing it overflowed.
+    pub bytes: usize,
+}
+
+impl OutOfMemory {
+    /// The failure to allocate `len` values of `T`.
+    pub fn of<T>(len: usize) -> Self {
+        Self {
+            bytes: len.saturating_mul(size_of::<T>()),
+        }
+    }
+}
+
+/// Makes room for `additional` more values.
+pub(crate) fn reserve<T>(vec: &mut Vec<T>, additional: usize) -> Result<(), OutOfMemory> {
+    vec.try_reserve(additional)
+        .map_err(|_| OutOfMemory::of::<T>(vec.len().saturating_add(additional)))
+}
+
+/// `Vec::with_capacity`.
+pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>, OutOfMemory> {
+    let mut vec = Vec::new();
+    vec.try_reserve_exact(len)
+        .map_err(|_| OutOfMemory::of::<T>(len))?;
+    Ok(vec)
+}
+
+/// `vec![value; len]`.
+pub(crate) fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>, OutOfMemory> {
+    let mut vec = with_capacity(len)?;
+    vec.resize(len, value);
+    Ok(vec)
+}
+
+/// `slice.to_vec()`.
+pub(crate) fn copied<T: Clone>(slice: &[T]) -> Result<Vec<T>, OutOfMemory> {
+    let mut vec = with_capacity(slice.len())?;
+    vec.extend_from_slice(slice);
+    Ok(vec)
+}
+
+/// `vec.push(value)`.
+pub(crate) fn push<T>(vec: &mut Vec<T>, value: T) -> Result<(), OutOfMemory> {
+    reserve(vec, 1)?;
+    vec.push(value);
+    Ok(())
+}
