@@ -1,7 +1,13 @@
 //! Tuned vector operations and factorisations. Nothing here knows a SUNDIALS type.
 
+mod band;
+mod dense;
 mod isa;
+#[cfg(test)]
+mod lu_tests;
 
+pub(crate) use band::BandLu;
+pub(crate) use dense::DenseLu;
 pub(crate) use isa::Isa;
 
 /// A factorisation met a zero pivot.
