@@ -1,14 +1,10 @@
 //! Tuned vector operations and factorisations. Nothing here knows a SUNDIALS type.
 
-mod band;
-mod dense;
 mod isa;
-#[cfg(test)]
-mod lu_tests;
+mod lu;
 
-pub(crate) use band::BandLu;
-pub(crate) use dense::DenseLu;
 pub(crate) use isa::Isa;
+pub(crate) use lu::{BandLu, DenseLu};
 
 /// A factorisation met a zero pivot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,8 @@ use std::ffi::c_void;
 use fastrand::Rng;
 use sundials_sys::sunindextype as Index;
 
-use super::{BandLu, DenseLu, Isa, Singular};
+use super::{BandLu, DenseLu};
+use crate::kernels::{Isa, Singular};
 
 unsafe extern "C" {
     fn SUNDlsMat_denseGETRF(a: *mut c_void, m: Index, n: Index, p: *mut Index) -> Index;

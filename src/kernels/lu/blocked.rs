@@ -1,0 +1,198 @@
+//! Factorisation by panels: the steps of several pivots reach each later entry in one visit,
+//! during which it stays in a register.
+
+use super::elimination::{Layout, subtract_multiple};
+use crate::kernels::{Isa, Singular};
+use crate::memory::{self, OutOfMemory};
+
+/// Pivots in a panel.
+const DEPTH: usize = 8;
+/// Columns in a tile. With `DEPTH` rows, a tile fills half of the AVX2 registers.
+const WIDTH: usize = 4;
+
+/// `DEPTH` rows of a panel's multipliers, by column.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Block([[f64; DEPTH]; DEPTH]);
+
+/// The rows of U that a panel makes in `WIDTH` columns.
+type PivotRows = [[f64; WIDTH]; DEPTH];
+
+/// The workspace of the factorisation.
+pub(super) struct Blocked {
+    /// The current panel from its diagonal down, with all its row exchanges applied.
+    panel: Vec<Block>,
+}
+
+impl Blocked {
+    pub fn new(lower: usize) -> Result<Self, OutOfMemory> {
+        let panel = memory::with_capacity(lower.div_ceil(DEPTH) + 1)?;
+        Ok(Self { panel })
+    }
+
+    /// Factors `a` in place. `offsets[k]` becomes the distance from row `k` to its pivot; that
+    /// exchange is not applied to the multipliers of earlier columns.
+    pub fn factor(
+        &mut self,
+        isa: Isa,
+        layout: Layout,
+        a: &mut [f64],
+        offsets: &mut [u32],
+    ) -> Result<(), Singular> {
+        isa.run(
+            #[inline(always)]
+            || {
+                // Columns from here on are zero in every pivot row so far.
+                let mut reach = 0;
+                for start in (0..layout.n).step_by(DEPTH) {
+                    let end = layout.n.min(start + DEPTH);
+                    for k in start..end {
+                        let offset = layout.pivot(a, k, layout.below(k))?;
+                        offsets[k] = offset as u32;
+                        reach = reach.max(layout.row_end(k + offset));
+                        for j in k + 1..end.min(reach) {
+                            layout.update(a, k, layout.below(k), offset, j);
+                        }
+                    }
+                    if let Some(offsets) = offsets[start..].first_chunk() {
+                        self.update_later_columns(layout, a, start, offsets, reach);
+                    }
+                }
+                Ok(())
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn update_later_columns(
+        &mut self,
+        layout: Layout,
+        a: &mut [f64],
+        start: usize,
+        offsets: &[u32; DEPTH],
+        reach: usize,
+    ) {
+        let rows = self.pack(layout, a, start, offsets);
+        // Later columns have no storage for the panel's first row.
+        let tiles_end = layout.n.min(start + layout.room() + 1);
+        let mut next = start + DEPTH;
+        while next < reach && next + WIDTH <= tiles_end {
+            let (first, rest) = a[layout.at(start, next)..].split_at_mut(layout.stride);
+            let (second, rest) = rest.split_at_mut(layout.stride);
+            let (third, fourth) = rest.split_at_mut(layout.stride);
+            self.update_columns([first, second, third, fourth], offsets, rows);
+            next += WIDTH;
+        }
+        for j in next..reach {
+            for k in start.max(j.saturating_sub(layout.room()))..start + DEPTH {
+                layout.update(a, k, layout.below(k), offsets[k - start] as usize, j);
+            }
+        }
+    }
+
+    /// Copies the panel that begins at column `start`, and returns how many rows of it matter.
+    #[inline(always)]
+    fn pack(&mut self, layout: Layout, a: &[f64], start: usize, offsets: &[u32; DEPTH]) -> usize {
+        let rows = DEPTH + layout.below(start + DEPTH - 1);
+        self.panel.clear();
+        self.panel
+            .resize(rows.div_ceil(DEPTH), Block([[0.0; DEPTH]; DEPTH]));
+        for step in 0..DEPTH {
+            let k = start + step;
+            let column = &a[layout.at(start, k)..][..step + 1 + layout.below(k)];
+            let (chunks, rest) = column.as_chunks();
+            for (block, chunk) in self.panel.iter_mut().zip(chunks) {
+                block.0[step] = *chunk;
+            }
+            if !rest.is_empty() {
+                self.panel[chunks.len()].0[step][..rest.len()].copy_from_slice(rest);
+            }
+            let row = step + offsets[step] as usize;
+            if row != step {
+                for earlier in 0..step {
+                    let upper = self.panel[0].0[earlier][step];
+                    let lower = &mut self.panel[row / DEPTH].0[earlier][row % DEPTH];
+                    self.panel[0].0[earlier][step] = std::mem::replace(lower, upper);
+                }
+            }
+        }
+        let is_used = |block: &Block| block.0.as_flattened().iter().any(|&x| x != 0.0);
+        rows.min(DEPTH * (self.panel.iter().rposition(is_used).unwrap_or(0) + 1))
+    }
+
+    /// Applies the panel to columns that are given from the panel's first row down.
+    #[inline(always)]
+    fn update_columns(
+        &self,
+        mut columns: [&mut [f64]; WIDTH],
+        offsets: &[u32; DEPTH],
+        rows: usize,
+    ) {
+        for (step, &offset) in offsets.iter().enumerate() {
+            if offset != 0 {
+                for column in &mut columns {
+                    column.swap(step, step + offset as usize);
+                }
+            }
+        }
+        let mut u = [[0.0; WIDTH]; DEPTH];
+        for (j, column) in columns.iter().enumerate() {
+            for (row, &entry) in u.iter_mut().zip(&column[..DEPTH]) {
+                row[j] = entry;
+            }
+        }
+        if u.as_flattened().iter().all(|&x| x == 0.0) {
+            return;
+        }
+        solve_triangle(&self.panel[0], &mut u);
+        for (j, column) in columns.iter_mut().enumerate() {
+            for (row, entry) in u.iter().zip(&mut column[..DEPTH]) {
+                *entry = row[j];
+            }
+        }
+        let mut row = DEPTH;
+        self.update_tiles::<DEPTH>(&mut columns, &u, &mut row, rows);
+        self.update_tiles::<4>(&mut columns, &u, &mut row, rows);
+        self.update_tiles::<2>(&mut columns, &u, &mut row, rows);
+        self.update_tiles::<1>(&mut columns, &u, &mut row, rows);
+    }
+
+    /// Advances `row` towards `end` by as many tiles of `ROWS` rows as fit.
+    #[inline(always)]
+    fn update_tiles<const ROWS: usize>(
+        &self,
+        columns: &mut [&mut [f64]; WIDTH],
+        u: &PivotRows,
+        row: &mut usize,
+        end: usize,
+    ) {
+        while *row + ROWS <= end {
+            let mut tile = [[0.0; ROWS]; WIDTH];
+            for j in 0..WIDTH {
+                tile[j].copy_from_slice(&columns[j][*row..][..ROWS]);
+            }
+            let first = *row % DEPTH / ROWS * ROWS;
+            for (multipliers, u) in self.panel[*row / DEPTH].0.iter().zip(u) {
+                for j in 0..WIDTH {
+                    subtract_multiple(&mut tile[j], u[j], &multipliers[first..][..ROWS]);
+                }
+            }
+            for j in 0..WIDTH {
+                columns[j][*row..][..ROWS].copy_from_slice(&tile[j]);
+            }
+            *row += ROWS;
+        }
+    }
+}
+
+#[inline(always)]
+fn solve_triangle(multipliers: &Block, u: &mut PivotRows) {
+    for step in 0..DEPTH {
+        let pivot_row = u[step];
+        for row in 0..DEPTH {
+            if row > step {
+                subtract_multiple(&mut u[row], multipliers.0[step][row], &pivot_row);
+            }
+        }
+    }
+}

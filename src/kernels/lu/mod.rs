@@ -1,0 +1,33 @@
+//! Dense and band LU factorisations whose solutions equal those of SUNDIALS' own.
+//!
+//! Equal means the same pivots and, for each element, the same roundings in the same order: updates
+//! in the order of the pivots, a product and then a difference, multipliers from the reciprocal of
+//! the pivot, and true division in the back substitution. What is free is the order in which
+//! different elements are visited, and whether a product with zero is subtracted or skipped.
+
+/// Evaluates `$fixed` with `$name` a constant equal to `$size` if that is listed, else `$other`.
+macro_rules! with_constant {
+    ($size:expr, $name:ident in [$($value:literal)*] => $fixed:expr, _ => $other:expr) => {
+        match $size {
+            $($value => {
+                const $name: usize = $value;
+                $fixed
+            })*
+            _ => $other,
+        }
+    };
+}
+
+mod band;
+mod blocked;
+mod compact;
+mod dense;
+mod elimination;
+mod narrow;
+mod small;
+mod substitution;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use band::BandLu;
+pub(crate) use dense::DenseLu;
