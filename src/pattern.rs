@@ -51,6 +51,19 @@ impl Pattern {
         Ok(Self { starts, rows })
     }
 
+    /// `clone`, for when memory may run out.
+    pub fn try_clone(&self) -> Result<Self, OutOfMemory> {
+        Ok(Self {
+            starts: memory::copied(&self.starts)?,
+            rows: memory::copied(&self.rows)?,
+        })
+    }
+
+    /// The row of every entry, in the order of the values.
+    pub fn rows(&self) -> &[u32] {
+        &self.rows
+    }
+
     /// The number of rows and of columns.
     pub fn dim(&self) -> usize {
         self.starts.len() - 1

@@ -2,9 +2,11 @@
 
 mod isa;
 mod lu;
+mod pattern_lu;
 
 pub(crate) use isa::Isa;
 pub(crate) use lu::{BandLu, DenseLu};
+pub(crate) use pattern_lu::{Choice, FactorError, Method, PatternLu, PlanError};
 
 /// A factorisation met a zero pivot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,0 +1,147 @@
+//! The choice of a method by its estimated cost.
+//!
+//! A cost is the time of one factorisation and the solves that follow it, in rough nanoseconds.
+//! Only the ratios matter, and those only where two methods are close.
+
+use super::ordering::reverse_cuthill_mckee;
+#[cfg(feature = "sparse")]
+use super::sparse::Analysis;
+use super::{Method, PlanError};
+use crate::memory::OutOfMemory;
+use crate::pattern::Pattern;
+
+/// IDA solves between 3 and 60 times with each factorisation.
+pub(super) const SOLVES_PER_FACTOR: f64 = 15.0;
+
+/// Up to this size, analysing a pattern takes longer than it can save.
+const TINY: usize = 12;
+
+pub(super) enum Plan {
+    Dense,
+    Band(BandShape),
+    #[cfg(feature = "sparse")]
+    Sparse(Analysis),
+}
+
+impl Plan {
+    /// The cheapest plan that stores no dense or band matrix of more than `max_entries` values.
+    pub fn fastest(pattern: &Pattern, max_entries: usize) -> Result<Self, PlanError> {
+        let n = pattern.dim();
+        let fits = |plan: &Self| plan.entries(n) <= max_entries;
+        let half_full = pattern.len() > Self::Dense.entries(n) / 2;
+        if (n <= TINY || half_full) && fits(&Self::Dense) {
+            return Ok(Self::Dense);
+        }
+
+        let given = BandShape::new(pattern, None);
+        if given.is_tight(pattern) && n.saturating_mul(given.column_len()) <= max_entries {
+            return Ok(Self::Band(given));
+        }
+        let band = Self::Band(given.or_narrower(pattern)?);
+        let smallest = std::cmp::min_by_key(&Self::Dense, &band, |plan| plan.entries(n));
+        let (entries, method) = (smallest.entries(n), smallest.method());
+        let plans = [
+            Self::Dense,
+            band,
+            #[cfg(feature = "sparse")]
+            Self::Sparse(Analysis::new(pattern)?),
+        ];
+        plans
+            .into_iter()
+            .filter(fits)
+            .min_by(|a, b| a.cost(n).total_cmp(&b.cost(n)))
+            .ok_or(PlanError::TooLarge { entries, method })
+    }
+
+    pub fn method(&self) -> Method {
+        match self {
+            Self::Dense => Method::Dense,
+            Self::Band(shape) => Method::Band {
+                lower: shape.lower,
+                upper: shape.upper,
+                reordered: shape.places.is_some(),
+            },
+            #[cfg(feature = "sparse")]
+            Self::Sparse(_) => Method::Sparse,
+        }
+    }
+
+    /// The size of the dense or band matrix.
+    fn entries(&self, n: usize) -> usize {
+        n.saturating_mul(match self {
+            Self::Dense => n,
+            Self::Band(shape) => shape.column_len(),
+            #[cfg(feature = "sparse")]
+            Self::Sparse(_) => 0,
+        })
+    }
+
+    fn cost(&self, n: usize) -> f64 {
+        let n = n as f64;
+        match self {
+            Self::Dense => n * stored_column_cost(n * n / 3.0, n),
+            Self::Band(shape) => n * shape.column_cost(),
+            #[cfg(feature = "sparse")]
+            Self::Sparse(analysis) => analysis.cost(),
+        }
+    }
+}
+
+/// The cost of a dense or band column of `len` values whose elimination takes `products`.
+fn stored_column_cost(products: f64, len: f64) -> f64 {
+    let factor = 15.0 + 1.5 * len + 0.15 * products;
+    let solve = 8.0 + 0.2 * len;
+    factor + SOLVES_PER_FACTOR * solve
+}
+
+/// A band that holds a pattern.
+pub(super) struct BandShape {
+    pub lower: usize,
+    pub upper: usize,
+    /// The place of each row and column, if they are reordered.
+    pub places: Option<Vec<u32>>,
+}
+
+impl BandShape {
+    fn new(pattern: &Pattern, places: Option<Vec<u32>>) -> Self {
+        let (lower, upper) = match &places {
+            None => pattern.bandwidths(),
+            Some(places) => pattern.entries().fold((0, 0), |(lower, upper), (i, j)| {
+                let (i, j) = (places[i] as usize, places[j] as usize);
+                (
+                    lower.max(i.saturating_sub(j)),
+                    upper.max(j.saturating_sub(i)),
+                )
+            }),
+        };
+        Self {
+            lower,
+            upper,
+            places,
+        }
+    }
+
+    /// The stored values per column. Row exchanges widen the upper part by `lower`.
+    pub fn column_len(&self) -> usize {
+        2 * self.lower + self.upper + 1
+    }
+
+    /// Whether the pattern fills so much of the band that no ordering could gain much.
+    fn is_tight(&self, pattern: &Pattern) -> bool {
+        let area = pattern.dim().saturating_mul(self.lower + self.upper + 1);
+        pattern.len() >= area - area / 4
+    }
+
+    /// The band after reordering, if that repays permuting every right-hand side.
+    fn or_narrower(self, pattern: &Pattern) -> Result<Self, OutOfMemory> {
+        let reordered = Self::new(pattern, Some(reverse_cuthill_mckee(pattern)?));
+        let pays = reordered.column_cost() < self.column_cost();
+        Ok(if pays { reordered } else { self })
+    }
+
+    fn column_cost(&self) -> f64 {
+        let products = self.lower as f64 * (self.upper as f64 + 0.5 * self.lower as f64);
+        let permuting = if self.places.is_some() { 1.0 } else { 0.0 };
+        stored_column_cost(products, self.column_len() as f64) + SOLVES_PER_FACTOR * permuting
+    }
+}

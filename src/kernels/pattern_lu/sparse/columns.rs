@@ -1,0 +1,275 @@
+//! Left-looking sparse LU (Gilbert and Peierls) that keeps its pivots from matrix to matrix.
+//!
+//! Finding the pivots and the fill costs several times the arithmetic, so it is redone only when
+//! the kept pivots turn out unstable. Rows keep their given numbers throughout.
+
+use std::mem::take;
+use std::ops::Range;
+
+use super::{FactorError, Factors, MAX_GROWTH, MAX_MULTIPLIER, Scaled};
+use crate::memory::{self, OutOfMemory};
+
+/// The diagonal, which keeps the fill low, is taken if it is at least this share of the largest
+/// candidate. That leaves it room to shrink before it breaks `MAX_MULTIPLIER`.
+const DIAGONAL_SHARE: f64 = 0.02;
+
+/// An entry of L or U, divided by its column's pivot: one operation of a solve.
+#[derive(Clone, Copy)]
+struct Entry {
+    row: u32,
+    pivot_row: u32,
+    value: f64,
+}
+
+impl Entry {
+    fn in_row(row: u32) -> Self {
+        Self {
+            row,
+            pivot_row: row,
+            value: 0.0,
+        }
+    }
+
+    #[inline(always)]
+    fn apply(&self, x: &mut [f64]) {
+        x[self.row as usize] -= self.value * x[self.pivot_row as usize];
+    }
+}
+
+/// The elimination of one column.
+#[derive(Clone, Default)]
+struct Step {
+    column: u32,
+    pivot_row: u32,
+    inverse_pivot: f64,
+    lower: Range<usize>,
+    upper: Range<usize>,
+}
+
+/// What the search for fill knows of a row.
+#[derive(Clone, Default)]
+struct Node {
+    /// One more than the latest step that reached it.
+    visit: u32,
+    /// Once its column of L is pruned, how many of the entries a search must follow.
+    pruned_len: Option<u32>,
+}
+
+pub(super) struct ColumnLu {
+    steps: Vec<Step>,
+    /// The inverse of `Step::pivot_row`. During a search, later steps hold their preferred rows.
+    step_of_row: Vec<u32>,
+    lower: Vec<Entry>,
+    /// Each column is in an order in which its entries can be computed.
+    upper: Vec<Entry>,
+    has_pivots: bool,
+    /// The column being eliminated.
+    work: Vec<f64>,
+    nodes: Vec<Node>,
+    /// The rows on the search's path, each with the entries of L left to follow.
+    path: Vec<(u32, Range<usize>)>,
+}
+
+impl ColumnLu {
+    /// Prepares to eliminate the columns in this order.
+    pub fn new(order: Vec<u32>) -> Result<Self, OutOfMemory> {
+        let n = order.len();
+        let mut steps = memory::filled(Step::default(), n)?;
+        for (step, column) in steps.iter_mut().zip(order) {
+            step.column = column;
+        }
+        Ok(Self {
+            steps,
+            step_of_row: memory::filled(0, n)?,
+            lower: Vec::new(),
+            upper: Vec::new(),
+            has_pivots: false,
+            work: memory::filled(0.0, n)?,
+            nodes: memory::filled(Node::default(), n)?,
+            path: memory::with_capacity(n)?,
+        })
+    }
+
+    /// Factors with the kept pivots, and says whether they were stable.
+    fn refactor(&mut self, matrix: Scaled) -> bool {
+        self.work.fill(0.0);
+        (0..self.steps.len()).all(|k| self.update(matrix, k) & self.divide(k))
+    }
+
+    /// Factors with new pivots, and says whether they were stable.
+    fn search(&mut self, matrix: Scaled, diagonal_share: f64) -> Result<bool, FactorError> {
+        self.work.fill(0.0);
+        self.nodes.fill(Node::default());
+        self.lower.clear();
+        self.upper.clear();
+        for (k, step) in self.steps.iter_mut().enumerate() {
+            step.pivot_row = step.column;
+            self.step_of_row[step.column as usize] = k as u32;
+        }
+        for k in 0..self.steps.len() {
+            self.find_fill(matrix, k)?;
+            if !self.update(matrix, k) && diagonal_share < 1.0 {
+                return Ok(false);
+            }
+            self.choose_pivot(k, diagonal_share)?;
+            if !self.divide(k) {
+                return Err(FactorError::Singular);
+            }
+            self.prune(k);
+        }
+        Ok(true)
+    }
+
+    /// Computes step `k`'s column of U, and leaves the rest in `work`. Says whether U stayed small.
+    #[inline(always)]
+    fn update(&mut self, matrix: Scaled, k: usize) -> bool {
+        let (step, work) = (&self.steps[k], &mut self.work[..]);
+        for (row, value) in matrix.column(step.column as usize) {
+            work[row] = value;
+        }
+        let mut small = true;
+        for entry in &mut self.upper[step.upper.clone()] {
+            let value = take(&mut work[entry.row as usize]);
+            entry.value = value;
+            small &= value.abs() <= MAX_GROWTH;
+            let earlier = &self.steps[self.step_of_row[entry.row as usize] as usize];
+            for below in &self.lower[earlier.lower.clone()] {
+                work[below.row as usize] -= below.value * value;
+            }
+        }
+        small
+    }
+
+    /// Divides step `k`'s column by its pivot and clears `work`. Says whether the pivot was sound.
+    #[inline(always)]
+    fn divide(&mut self, k: usize) -> bool {
+        let step = &mut self.steps[k];
+        let pivot = take(&mut self.work[step.pivot_row as usize]);
+        step.inverse_pivot = 1.0 / pivot;
+        let mut sound = pivot.is_finite() && step.inverse_pivot.is_finite();
+        for entry in &mut self.lower[step.lower.clone()] {
+            entry.pivot_row = step.pivot_row;
+            entry.value = take(&mut self.work[entry.row as usize]) * step.inverse_pivot;
+            sound &= entry.value.abs() <= MAX_MULTIPLIER;
+        }
+        for entry in &mut self.upper[step.upper.clone()] {
+            entry.pivot_row = step.pivot_row;
+            entry.value *= step.inverse_pivot;
+        }
+        sound
+    }
+
+    /// Appends step `k`'s entries: the rows that its column reaches through the columns of L.
+    fn find_fill(&mut self, matrix: Scaled, k: usize) -> Result<(), OutOfMemory> {
+        let (lower_start, upper_start) = (self.lower.len(), self.upper.len());
+        for &row in matrix.pattern.column(self.steps[k].column as usize) {
+            self.visit(row, k)?;
+            while let Some((row, rest)) = self.path.last_mut() {
+                if let Some(at) = rest.next() {
+                    self.visit(self.lower[at].row, k)?;
+                } else {
+                    memory::push(&mut self.upper, Entry::in_row(*row))?;
+                    self.path.pop();
+                }
+            }
+        }
+        self.upper[upper_start..].reverse();
+        self.steps[k].lower = lower_start..self.lower.len();
+        self.steps[k].upper = upper_start..self.upper.len();
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, row: u32, k: usize) -> Result<(), OutOfMemory> {
+        let node = &mut self.nodes[row as usize];
+        if std::mem::replace(&mut node.visit, k as u32 + 1) == k as u32 + 1 {
+            return Ok(());
+        }
+        let step = self.step_of_row[row as usize] as usize;
+        if step >= k {
+            return memory::push(&mut self.lower, Entry::in_row(row));
+        }
+        let Range { start, end } = self.steps[step].lower;
+        let end = node.pruned_len.map_or(end, |len| start + len as usize);
+        self.path.push((row, start..end));
+        Ok(())
+    }
+
+    /// Takes step `k`'s pivot out of its column of L.
+    fn choose_pivot(&mut self, k: usize, diagonal_share: f64) -> Result<(), FactorError> {
+        let Step {
+            pivot_row: preferred,
+            ..
+        } = self.steps[k];
+        let merit = |&at: &usize| {
+            let row = self.lower[at].row;
+            let share = if row == preferred {
+                1.0
+            } else {
+                diagonal_share
+            };
+            self.work[row as usize].abs() * share
+        };
+        let candidates = self.steps[k].lower.clone();
+        let best = candidates.max_by(|a, b| merit(a).total_cmp(&merit(b)));
+        let row = self
+            .lower
+            .swap_remove(best.ok_or(FactorError::Singular)?)
+            .row;
+        self.steps[k].lower.end -= 1;
+
+        // The step that loses its preferred row gets the one that was passed over.
+        let loser = self.step_of_row[row as usize] as usize;
+        self.steps[loser].pivot_row = preferred;
+        self.steps[k].pivot_row = row;
+        self.step_of_row.swap(row as usize, preferred as usize);
+        Ok(())
+    }
+
+    /// Shortens later searches (Eisenstat and Liu): a column of L that updated step `k` and has its
+    /// pivot row leads to all of its remaining rows through step `k`'s column.
+    fn prune(&mut self, k: usize) {
+        let step = &self.steps[k];
+        for entry in &self.upper[step.upper.clone()] {
+            let node = &mut self.nodes[entry.row as usize];
+            let earlier = &self.steps[self.step_of_row[entry.row as usize] as usize];
+            let column = &mut self.lower[earlier.lower.clone()];
+            if node.pruned_len.is_some() || column.iter().all(|e| e.row != step.pivot_row) {
+                continue;
+            }
+            let mut len = 0;
+            for at in 0..column.len() {
+                if self.step_of_row[column[at].row as usize] as usize <= k {
+                    column.swap(len, at);
+                    len += 1;
+                }
+            }
+            node.pruned_len = Some(len as u32);
+        }
+    }
+}
+
+impl Factors for ColumnLu {
+    fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError> {
+        self.path.clear();
+        self.has_pivots = (take(&mut self.has_pivots) && self.refactor(matrix))
+            || self.search(matrix, DIAGONAL_SHARE)?
+            || self.search(matrix, 1.0)?;
+        Ok(())
+    }
+
+    fn solve(&mut self, b: &mut [f64]) {
+        // One flat loop per factor: a loop per short column would mispredict its every exit.
+        let x = &mut self.work[..];
+        x.copy_from_slice(b);
+        self.lower.iter().for_each(|entry| entry.apply(x));
+        self.upper.iter().rev().for_each(|entry| entry.apply(x));
+        for step in &self.steps {
+            b[step.column as usize] = x[step.pivot_row as usize] * step.inverse_pivot;
+        }
+    }
+
+    fn forget_pivots(&mut self) {
+        self.has_pivots = false;
+    }
+}

@@ -1,0 +1,144 @@
+//! Sparse factorisations, and the choice among them.
+//!
+//! All start from a minimum degree ordering of A + Aᵀ. Where that leaves short columns, [`ColumnLu`]
+//! works entry by entry and keeps its pivots. Where it leaves dense blocks, as on a mesh,
+//! [`FrontalLu`] works on those. It cannot look far for a pivot, so [`GeneralLu`] stands behind it.
+
+mod columns;
+mod front;
+mod frontal;
+mod general;
+mod symbolic;
+mod tree;
+
+use super::plan::SOLVES_PER_FACTOR;
+use super::{FactorError, Factors, Scaled};
+use crate::kernels::Isa;
+use crate::memory::{self, OutOfMemory};
+use crate::pattern::Pattern;
+use columns::ColumnLu;
+use frontal::FrontalLu;
+use general::GeneralLu;
+use symbolic::MinimumDegree;
+
+/// The largest entry of L that is accepted from a pivot chosen for sparsity.
+const MAX_MULTIPLIER: f64 = 1e3;
+
+/// The largest entry of U that is accepted from such pivots. Those of the matrix are below 2.
+const MAX_GROWTH: f64 = 1e5;
+
+/// From this many products per entry of L, dense blocks are faster than single entries.
+const BLOCKS_PAY: f64 = 20.0;
+
+/// Whether no value exceeds `limit` in magnitude or is NaN.
+#[inline(always)]
+fn bounded(values: &[f64], limit: f64) -> bool {
+    // Without an early exit, the loop is vectorised.
+    values.iter().fold(true, |ok, v| ok & (v.abs() <= limit))
+}
+
+/// An ordering, and what a factorisation in that order would take.
+pub(super) struct Analysis(MinimumDegree);
+
+impl Analysis {
+    pub fn new(pattern: &Pattern) -> Result<Self, OutOfMemory> {
+        MinimumDegree::new(pattern).map(Self)
+    }
+
+    fn has_blocks(&self) -> bool {
+        self.0.products > BLOCKS_PAY * self.0.lower_len
+    }
+
+    /// The cost in the units of [`super::plan`].
+    pub fn cost(&self) -> f64 {
+        let n = self.0.order.len() as f64;
+        let (entries, products) = (2.0 * self.0.lower_len, self.0.products);
+        let (factor, solve) = if self.has_blocks() {
+            (
+                100.0 * n + 4.0 * entries + 0.08 * products,
+                20.0 * n + 0.3 * entries,
+            )
+        } else {
+            (
+                15.0 * n + 3.0 * entries + 0.7 * products,
+                2.0 * n + 0.7 * entries,
+            )
+        };
+        factor + SOLVES_PER_FACTOR * solve
+    }
+
+    pub fn into_factors(
+        self,
+        pattern: &Pattern,
+        isa: Isa,
+    ) -> Result<Box<dyn Factors>, OutOfMemory> {
+        if !self.has_blocks() {
+            return Ok(Box::new(ColumnLu::new(self.0.order)?));
+        }
+        let n = pattern.dim();
+        let diagonal = (0..n).filter(|&j| pattern.position(j, j).is_some()).count();
+        if diagonal < n - n / 10 {
+            return self.pivoting_factors(pattern);
+        }
+        Ok(Box::new(FrontalFirst {
+            frontal: FrontalLu::new(pattern, &self.0, isa)?,
+            analysis: self,
+            fallback: None,
+            fell_back: false,
+        }))
+    }
+
+    /// A factorisation for heavy fill that may take any row as a pivot.
+    fn pivoting_factors(&self, pattern: &Pattern) -> Result<Box<dyn Factors>, OutOfMemory> {
+        let mut row_lens = memory::filled(0_u32, pattern.dim())?;
+        for &row in pattern.rows() {
+            row_lens[row as usize] += 1;
+        }
+        // faer plans for the fill of AᵀA, in which a long row is a dense block.
+        let longest = f64::from(row_lens.into_iter().max().unwrap_or(0));
+        Ok(if longest > 10.0 * (pattern.dim() as f64).sqrt() {
+            Box::new(ColumnLu::new(memory::copied(&self.0.order)?)?)
+        } else {
+            Box::new(GeneralLu::new(pattern)?)
+        })
+    }
+}
+
+/// Tries the frontal method on every matrix, and a pivoting one on those that defeat it.
+struct FrontalFirst {
+    frontal: FrontalLu,
+    analysis: Analysis,
+    /// Made when first needed.
+    fallback: Option<Box<dyn Factors>>,
+    fell_back: bool,
+}
+
+impl Factors for FrontalFirst {
+    fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError> {
+        self.fell_back = self.frontal.factor(matrix).is_err();
+        if !self.fell_back {
+            return Ok(());
+        }
+        let fallback = match self.fallback.take() {
+            Some(fallback) => fallback,
+            None => self.analysis.pivoting_factors(matrix.pattern)?,
+        };
+        self.fallback.insert(fallback).factor(matrix)
+    }
+
+    fn solve(&mut self, b: &mut [f64]) {
+        match &mut self.fallback {
+            Some(fallback) if self.fell_back => fallback.solve(b),
+            _ => self.frontal.solve(b),
+        }
+    }
+
+    fn forget_pivots(&mut self) {
+        if let Some(fallback) = &mut self.fallback {
+            fallback.forget_pivots();
+        }
+    }
+}
+
+/// The pivots on offer would lose too much accuracy.
+struct Unstable;
