@@ -1,7 +1,8 @@
 //! LU factorisation of a dense matrix, by the method that suits its size and fill.
 
 use super::blocked::Blocked;
-use super::compact::{Compact, Failure};
+use super::compact::Compact;
+use super::discovery::Failure;
 use super::elimination::Layout;
 use super::small::Small;
 use super::substitution;
@@ -55,8 +56,6 @@ impl DenseLu {
 struct Large {
     isa: Isa,
     compact: Compact,
-    /// Whether the factors are in `compact` rather than in the matrix.
-    is_compact: bool,
     /// Factorisations until `compact` is tried again.
     wait: u32,
     blocked: Blocked,
@@ -70,20 +69,15 @@ impl Large {
             isa,
             offsets: memory::filled(0, n)?,
             compact: Compact::new(n)?,
-            is_compact: false,
             wait: 0,
             blocked: Blocked::new(n)?,
         })
     }
 
     fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
-        self.is_compact = false;
         if self.wait == 0 {
             match self.compact.factor(self.isa, a) {
-                Ok(()) => {
-                    self.is_compact = true;
-                    return Ok(());
-                }
+                Ok(()) => return Ok(()),
                 Err(Failure::Singular(singular)) => return Err(singular),
                 Err(Failure::TooFull) => self.wait = FULL_STREAK,
             }
@@ -105,7 +99,7 @@ impl Large {
     }
 
     fn solve(&mut self, a: &[f64], b: &mut [f64]) {
-        if self.is_compact {
+        if self.compact.has_factors() {
             return self.compact.solve(b);
         }
         let layout = Layout::dense(b.len());

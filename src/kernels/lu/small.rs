@@ -1,6 +1,6 @@
 //! Dense matrices so small that unrolled code, with `b` in registers, beats anything cleverer.
 
-use super::elimination::Layout;
+use super::elimination::subtract_multiple;
 use crate::kernels::Singular;
 
 const LARGEST: usize = 16;
@@ -8,7 +8,7 @@ const LARGEST: usize = 16;
 macro_rules! with_size {
     ($n:expr, $name:ident => $fixed:expr) => {
         with_constant!($n,
-            $name in [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16] => $fixed,
+            $name in [1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16] => $fixed,
             _ => unreachable!("`new` checks the size")
         )
     };
@@ -23,30 +23,14 @@ pub(super) struct Small {
 impl Small {
     /// `None` if `n` is not small.
     pub fn new(n: usize) -> Option<Self> {
-        (n <= LARGEST).then_some(Self {
+        (1..=LARGEST).contains(&n).then_some(Self {
             n,
             rows: [0; LARGEST],
         })
     }
 
     pub fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
-        let n = self.n;
-        let layout = Layout::dense(n);
-        self.rows = std::array::from_fn(|row| row as u8);
-        for k in 0..n {
-            let below = layout.below(k);
-            let offset = layout.pivot(a, k, below)?;
-            if offset != 0 {
-                self.rows.swap(k, k + offset);
-                for earlier in 0..k {
-                    a.swap(layout.at(k, earlier), layout.at(k + offset, earlier));
-                }
-            }
-            for j in k + 1..n {
-                layout.update(a, k, below, offset, j);
-            }
-        }
-        Ok(())
+        with_size!(self.n, N => factor::<N>(&mut self.rows, a))
     }
 
     pub fn solve(&self, a: &[f64], b: &mut [f64]) {
@@ -63,6 +47,39 @@ macro_rules! unrolled {
         let $index: usize = $value;
         if const { $value < $end } $body
     })*};
+}
+
+#[inline(never)]
+fn factor<const N: usize>(rows: &mut [u8; LARGEST], a: &mut [f64]) -> Result<(), Singular> {
+    let a = &mut a.as_chunks_mut::<N>().0[..N];
+    *rows = std::array::from_fn(|row| row as u8);
+    unrolled!(k < N, {
+        let (mut best, mut max) = (k, a[k][k].abs());
+        for (i, entry) in a[k].iter().enumerate().skip(k + 1) {
+            if entry.abs() > max {
+                // A branch lets the division start before the search ends.
+                std::hint::cold_path();
+                (best, max) = (i, entry.abs());
+            }
+        }
+        if max == 0.0 {
+            return Err(Singular { column: k });
+        }
+        if best != k {
+            rows.swap(k, best);
+            a.iter_mut().for_each(|column| column.swap(k, best));
+        }
+        let scale = 1.0 / a[k][k];
+        a[k][k + 1..].iter_mut().for_each(|entry| *entry *= scale);
+        let multipliers = a[k];
+        for column in &mut a[k + 1..] {
+            let top = column[k];
+            if top != 0.0 {
+                subtract_multiple(&mut column[k + 1..], top, &multipliers[k + 1..]);
+            }
+        }
+    });
+    Ok(())
 }
 
 #[inline(never)]
