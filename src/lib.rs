@@ -6,3 +6,5 @@ mod autodiff;
 mod kernels;
 mod memory;
 mod pattern;
+
+pub use autodiff::{Model, Objective, Scalar};

@@ -1,0 +1,200 @@
+//! What the user writes over [`Scalar`], and the same behind `dyn`.
+
+use super::active::{Active, Derivative};
+use super::forward::Lanes;
+use super::reverse::Taped;
+use super::trace::Traced;
+use super::{Failure, Point, Scalar, refill};
+use crate::memory::OutOfMemory;
+
+/// A system F(t, y, y', p) = 0 whose derivatives and sparsity the solver works out for itself.
+///
+/// ```
+/// use sundials_ida::{Model, Scalar};
+///
+/// /// A pendulum whose damping is the parameter `p[0]`.
+/// struct Swing {
+///     g: f64,
+///     length: f64,
+/// }
+///
+/// impl Model for Swing {
+///     fn residual<S: Scalar>(&self, _t: S, y: &[S], yp: &[S], p: &[S], r: &mut [S]) -> anyhow::Result<()> {
+///         r[0] = yp[0] - y[1];
+///         r[1] = yp[1] + self.g / self.length * y[0].sin() + p[0] * y[1];
+///         Ok(())
+///     }
+/// }
+///
+/// // `f64` is a `Scalar`, so a model can be tried on plain numbers.
+/// let mut r = [0.0; 2];
+/// Swing { g: 9.8, length: 2.0 }.residual(0.0, &[0.0, 2.0], &[2.0, 0.0], &[0.25], &mut r)?;
+/// assert_eq!(r, [0.0, 0.5]);
+/// # anyhow::Ok(())
+/// ```
+pub trait Model {
+    /// Writes F(t, y, y', p) to every entry of `r`. `p` holds the parameters that sensitivities are
+    /// taken against; other constants can be fields of `self`.
+    ///
+    /// It may branch on anything, but the same arguments must give the same result. Adjoint
+    /// gradients also need its arithmetic to stay on the calling thread.
+    ///
+    /// # Errors
+    ///
+    /// An error ends the run, unless it is marked as recoverable.
+    fn residual<S: Scalar>(
+        &self,
+        t: S,
+        y: &[S],
+        yp: &[S],
+        p: &[S],
+        r: &mut [S],
+    ) -> anyhow::Result<()>;
+}
+
+/// A number G computed from a solution, whose gradient the adjoint method finds.
+///
+/// G is the integral of [`integrand`](Self::integrand) over the run, plus the sum of
+/// [`at_output`](Self::at_output) over the output times. Each is zero unless you write it.
+///
+/// ```
+/// use sundials_ida::{Objective, Scalar};
+///
+/// /// The squared distance from one measurement per output time.
+/// struct Misfit(Vec<f64>);
+///
+/// impl Objective for Misfit {
+///     fn at_output<S: Scalar>(&self, index: usize, _t: f64, y: &[S], _p: &[S]) -> S {
+///         (y[0] - self.0[index]).powi(2)
+///     }
+/// }
+///
+/// let misfit = Misfit(vec![1.0, 0.5]);
+/// assert_eq!(misfit.at_output(1, 0.1, &[2.0], &[]), 2.25);
+/// assert_eq!(misfit.integrand(0.1, &[2.0], &[]), 0.0);
+/// ```
+pub trait Objective {
+    /// The term that is integrated over time.
+    fn integrand<S: Scalar>(&self, t: f64, y: &[S], p: &[S]) -> S {
+        let _ = (t, y, p);
+        S::from(0.0)
+    }
+
+    /// The term of output number `index`, which is at time `t`.
+    fn at_output<S: Scalar>(&self, index: usize, t: f64, y: &[S], p: &[S]) -> S {
+        let _ = (index, t, y, p);
+        S::from(0.0)
+    }
+}
+
+/// The arguments and results of a residual, on numbers that carry a `D`.
+pub(crate) struct Frame<D> {
+    pub(super) t: f64,
+    pub(super) y: Vec<Active<D>>,
+    pub(super) yp: Vec<Active<D>>,
+    pub(super) p: Vec<Active<D>>,
+    pub(super) r: Vec<Active<D>>,
+}
+
+impl<D> Default for Frame<D> {
+    fn default() -> Self {
+        let [y, yp, p, r] = std::array::from_fn(|_| Vec::new());
+        let t = 0.0;
+        Self { t, y, yp, p, r }
+    }
+}
+
+impl<D: Derivative> Frame<D> {
+    /// Takes the values from `at`, and the derivative of each input from its index.
+    #[inline]
+    pub(super) fn load(
+        &mut self,
+        at: Point,
+        of_y: impl Fn(usize) -> D,
+        of_yp: impl Fn(usize) -> D,
+        of_p: impl Fn(usize) -> D,
+    ) -> Result<(), OutOfMemory> {
+        #[inline]
+        fn seed<D: Derivative>(
+            inputs: &mut Vec<Active<D>>,
+            values: &[f64],
+            derivative: impl Fn(usize) -> D,
+        ) -> Result<(), OutOfMemory> {
+            let values = values.iter().enumerate();
+            refill(inputs, values.map(|(i, &x)| Active::new(x, derivative(i))))
+        }
+        self.t = at.t;
+        seed(&mut self.y, at.y, of_y)?;
+        seed(&mut self.yp, at.yp, of_yp)?;
+        seed(&mut self.p, at.p, of_p)
+    }
+
+    #[inline]
+    fn evaluate(&mut self, model: &impl Model) -> Result<(), Failure> {
+        refill(&mut self.r, self.y.iter().map(|_| Active::default()))?;
+        model
+            .residual(self.t.into(), &self.y, &self.yp, &self.p, &mut self.r)
+            .map_err(Failure::User)
+    }
+}
+
+/// A model's residual on numbers that carry a `D`.
+pub(crate) trait Evaluate<D> {
+    /// Fills `frame.r`.
+    fn evaluate(&self, frame: &mut Frame<D>) -> Result<(), Failure>;
+}
+
+impl<M: Model, D: Derivative> Evaluate<D> for M {
+    fn evaluate(&self, frame: &mut Frame<D>) -> Result<(), Failure> {
+        frame.evaluate(self)
+    }
+}
+
+/// A [`Model`] compiled for every kind of number that is used here.
+pub(crate) trait Differentiable:
+    Evaluate<Lanes<1>> + Evaluate<Lanes<4>> + Evaluate<Lanes<8>> + Evaluate<Taped> + Evaluate<Traced>
+{
+    /// The residual on plain numbers.
+    fn plain(&self, at: Point, r: &mut [f64]) -> anyhow::Result<()>;
+}
+
+impl<M: Model> Differentiable for M {
+    fn plain(&self, at: Point, r: &mut [f64]) -> anyhow::Result<()> {
+        self.residual(at.t, at.y, at.yp, at.p, r)
+    }
+}
+
+/// One term of an [`Objective`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Term {
+    Integrand,
+    AtOutput(usize),
+}
+
+impl Term {
+    fn of<S: Scalar>(self, objective: &impl Objective, t: f64, y: &[S], p: &[S]) -> S {
+        match self {
+            Self::Integrand => objective.integrand(t, y, p),
+            Self::AtOutput(index) => objective.at_output(index, t, y, p),
+        }
+    }
+}
+
+/// An [`Objective`] compiled for every kind of number that is used here.
+pub(crate) trait DifferentiableObjective {
+    /// A term on plain numbers.
+    fn plain(&self, term: Term, t: f64, y: &[f64], p: &[f64]) -> f64;
+
+    /// A term on the tape.
+    fn taped(&self, term: Term, frame: &Frame<Taped>) -> Active<Taped>;
+}
+
+impl<O: Objective> DifferentiableObjective for O {
+    fn plain(&self, term: Term, t: f64, y: &[f64], p: &[f64]) -> f64 {
+        term.of(self, t, y, p)
+    }
+
+    fn taped(&self, term: Term, frame: &Frame<Taped>) -> Active<Taped> {
+        term.of(self, frame.t, &frame.y, &frame.p)
+    }
+}
