@@ -154,12 +154,13 @@ impl<M: Model, D: Derivative> Evaluate<D> for M {
 pub(crate) trait Differentiable:
     Evaluate<Lanes<1>> + Evaluate<Lanes<4>> + Evaluate<Lanes<8>> + Evaluate<Taped> + Evaluate<Traced>
 {
-    /// The residual on plain numbers.
+    /// The residual on plain numbers. Like every other evaluation, it starts from a zeroed `r`.
     fn plain(&self, at: Point, r: &mut [f64]) -> anyhow::Result<()>;
 }
 
 impl<M: Model> Differentiable for M {
     fn plain(&self, at: Point, r: &mut [f64]) -> anyhow::Result<()> {
+        r.fill(0.0);
         self.residual(at.t, at.y, at.yp, at.p, r)
     }
 }

@@ -69,6 +69,7 @@ impl Trial {
             self.y[j] += dy;
             self.yp[j] += dyp;
         }
+        self.r.fill(0.0);
         let inside = residual(&self.y, &self.yp, &mut self.r);
         for j in columns {
             (self.y[j], self.yp[j]) = (at.y[j], at.yp[j]);
@@ -130,6 +131,7 @@ impl<'p, 'r> Prober<'p, 'r> {
                 y[j] = at.y[j] + multiple * scatter(j, 3) * dy;
                 yp[j] = at.yp[j] + multiple * scatter(j, 4) * dyp;
             }
+            r.fill(0.0);
             inside = residual(&y, &yp, &mut r).map_err(Failure::User)?;
             if inside {
                 break;
