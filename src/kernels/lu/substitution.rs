@@ -39,8 +39,7 @@ pub(super) fn forward(layout: Layout, a: &[f64], offset: impl Fn(usize) -> usize
     }
 }
 
-/// Solves with U, whose columns up to `k` may have entries in any row, those from `k` on only in
-/// rows from `top(k)` on.
+/// Solves with U. Column `k` is zero above row `top(k)`, which never falls as `k` rises.
 #[inline(always)]
 pub(super) fn backward(layout: Layout, a: &[f64], top: impl Fn(usize) -> usize, b: &mut [f64]) {
     let mut end = layout.n;
@@ -48,7 +47,8 @@ pub(super) fn backward(layout: Layout, a: &[f64], top: impl Fn(usize) -> usize, 
         let k = end - 1;
         let start = end.saturating_sub(GROUP);
         let first = top(start);
-        if end % GROUP != 0 || first + layout.room() < k {
+        // A group needs storage for its first column's top row in all its columns.
+        if !end.is_multiple_of(GROUP) || first + layout.room() < k {
             let x = b[k] / a[layout.at(k, k)];
             b[k] = x;
             subtract_multiple(&mut b[top(k)..k], x, &a[layout.at(top(k), k)..]);

@@ -141,6 +141,10 @@ fn band_shapes() -> impl Iterator<Item = Shape> {
         (30, 29, 29),
         (90, 8, 8),
         (90, 10, 10),
+        (60, 12, 0),
+        (60, 13, 0),
+        (60, 0, 21),
+        (60, 2, 19),
         (150, 17, 3),
         (300, 50, 50),
     ];
@@ -217,6 +221,37 @@ fn dense_solutions_equal_stock() {
 #[test]
 fn band_solutions_equal_stock() {
     assert_equal_to_stock(band_shapes());
+}
+
+/// One entry changes at a time, so that the last pattern and pivots nearly fit: they may lack one
+/// place, lose one tie, or meet one zero.
+#[test]
+fn small_changes_to_a_mostly_zero_matrix_are_noticed() {
+    let mut rng = Rng::with_seed(4);
+    let shape = Shape { n: 24, band: None };
+    let mut lus = Lu::on_each_isa(shape);
+    let b: Vec<_> = (0..shape.n).map(|_| rng.f64()).collect();
+    let mut solved = 0;
+    for _ in 0..200 {
+        let mut a = shape.matrix(|i, j| {
+            if i.abs_diff(j) <= 1 {
+                [-1.0, 1.0, 2.0][rng.usize(..3)]
+            } else {
+                0.0
+            }
+        });
+        for _ in 0..20 {
+            let j = rng.usize(..shape.n);
+            let i = rng.usize(j.saturating_sub(2)..shape.n.min(j + 3));
+            a[j * shape.n + i] = f64::from(rng.i8(-2..=2));
+            let expected = shape.stock_solution(&a, &b);
+            solved += usize::from(expected.is_ok());
+            for lu in &mut lus {
+                assert_eq!(lu.solution(&a, &b), expected);
+            }
+        }
+    }
+    assert!(solved > 1000, "{solved} solved");
 }
 
 #[test]
