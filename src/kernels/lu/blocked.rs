@@ -46,9 +46,9 @@ impl Blocked {
                 let mut reach = 0;
                 for start in (0..layout.n).step_by(DEPTH) {
                     let end = layout.n.min(start + DEPTH);
-                    for k in start..end {
+                    for (k, recorded) in (start..).zip(&mut offsets[start..end]) {
                         let offset = layout.pivot(a, k, layout.below(k))?;
-                        offsets[k] = offset as u32;
+                        *recorded = offset as u32;
                         reach = reach.max(layout.row_end(k + offset));
                         for j in k + 1..end.min(reach) {
                             layout.update(a, k, layout.below(k), offset, j);
@@ -189,9 +189,10 @@ impl Blocked {
 fn solve_triangle(multipliers: &Block, u: &mut PivotRows) {
     for step in 0..DEPTH {
         let pivot_row = u[step];
-        for row in 0..DEPTH {
+        for (row, target) in u.iter_mut().enumerate() {
+            // Fixed bounds let the compiler unroll both loops.
             if row > step {
-                subtract_multiple(&mut u[row], multipliers.0[step][row], &pivot_row);
+                subtract_multiple(target, multipliers.0[step][row], &pivot_row);
             }
         }
     }
