@@ -107,7 +107,13 @@ impl Pattern {
 
     /// How many diagonals below and above the main one hold entries.
     pub fn bandwidths(&self) -> (usize, usize) {
+        self.bandwidths_after(|i| i)
+    }
+
+    /// The bandwidths once each row and column has moved to its `place`.
+    pub fn bandwidths_after(&self, place: impl Fn(usize) -> usize) -> (usize, usize) {
         self.entries().fold((0, 0), |(lower, upper), (i, j)| {
+            let (i, j) = (place(i), place(j));
             (lower.max(i.saturating_sub(j)), upper.max(j.saturating_sub(i)))
         })
     }

@@ -106,13 +106,7 @@ impl BandShape {
     fn new(pattern: &Pattern, places: Option<Vec<u32>>) -> Self {
         let (lower, upper) = match &places {
             None => pattern.bandwidths(),
-            Some(places) => pattern.entries().fold((0, 0), |(lower, upper), (i, j)| {
-                let (i, j) = (places[i] as usize, places[j] as usize);
-                (
-                    lower.max(i.saturating_sub(j)),
-                    upper.max(j.saturating_sub(i)),
-                )
-            }),
+            Some(places) => pattern.bandwidths_after(|i| places[i] as usize),
         };
         Self {
             lower,

@@ -13,20 +13,12 @@ use crate::kernels::Isa;
 /// Below this many products, an update is over before faer's kernels have started.
 const SMALL_UPDATE: usize = 600;
 
-/// `y -= a x`.
-#[inline(always)]
-pub(super) fn subtract_multiple(y: &mut [f64], a: f64, x: &[f64]) {
-    for (y, x) in y.iter_mut().zip(x) {
-        *y -= a * x;
-    }
-}
-
 /// A square matrix in columns, whose first rows and columns are complete and can be eliminated.
 pub(super) struct Front<'a> {
     pub values: &'a mut [f64],
     pub size: usize,
-    /// A label for each complete row, which moves with it.
-    pub pivot_rows: &'a mut [u32],
+    /// For each complete column, how far below the diagonal its pivot was found.
+    pub exchanges: &'a mut [u32],
     pub isa: Isa,
 }
 
@@ -34,7 +26,7 @@ impl Front<'_> {
     /// Leaves L and U in the complete columns and rows, with the pivots inverted, and the Schur
     /// complement in the rest.
     pub fn eliminate(&mut self) -> Result<(), Unstable> {
-        let width = self.pivot_rows.len();
+        let width = self.exchanges.len();
         self.factor_columns(0..width)?;
         self.update(0..width, self.size);
         Ok(())
@@ -52,7 +44,7 @@ impl Front<'_> {
 
     /// Makes a column of L from column `k`, with the best pivot among the complete rows.
     fn pivot(&mut self, k: usize) -> Result<(), Unstable> {
-        let column = &self.values[k * self.size..][..self.pivot_rows.len()];
+        let column = &self.values[k * self.size..][..self.exchanges.len()];
         let larger = |a: usize, b: usize| {
             if column[b].abs() > column[a].abs() {
                 b
@@ -61,8 +53,8 @@ impl Front<'_> {
             }
         };
         let best = (k + 1..column.len()).fold(k, larger);
+        self.exchanges[k] = (best - k) as u32;
         if best != k {
-            self.pivot_rows.swap(k, best);
             for column in self.values.chunks_exact_mut(self.size) {
                 column.swap(k, best);
             }
@@ -91,7 +83,9 @@ impl Front<'_> {
                         let multipliers = &left[k * size..][k + 1..size];
                         for column in right.chunks_exact_mut(size) {
                             let (above, below) = column.split_at_mut(k + 1);
-                            subtract_multiple(below, above[k], multipliers);
+                            for (value, multiplier) in below.iter_mut().zip(multipliers) {
+                                *value -= multiplier * above[k];
+                            }
                         }
                     }
                 },

@@ -3,10 +3,11 @@
 //! Each supernode gathers its entries of the matrix and its children's Schur complements into a
 //! dense front, eliminates its own columns, and leaves a Schur complement on a stack for its parent.
 
-use super::front::{Front, subtract_multiple};
+use super::front::Front;
+use super::panels::Panels;
 use super::symbolic::MinimumDegree;
 use super::tree::{Supernode, Tree};
-use super::{MAX_GROWTH, Scaled, Unstable, bounded};
+use super::{Scaled, Unstable};
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 use crate::pattern::Pattern;
@@ -16,13 +17,9 @@ pub(super) struct FrontalLu {
     isa: Isa,
     /// The matrix, in the order of `Tree::targets`.
     entries: Vec<f64>,
-    /// The columns of L below the diagonal, front after front.
-    lower: Vec<f64>,
-    /// The rows of U likewise, each led by its inverted pivot.
-    upper: Vec<f64>,
-    /// The row that each step took as its pivot.
-    pivot_rows: Vec<u32>,
-    /// The current front, or its part of a solution.
+    panels: Panels,
+    /// How far below the diagonal each step found its pivot.
+    exchanges: Vec<u32>,
     front: Vec<f64>,
     /// The Schur complements that wait for their parents, and whose they are.
     stack: Vec<f64>,
@@ -34,14 +31,12 @@ impl FrontalLu {
     pub fn new(pattern: &Pattern, ordering: &MinimumDegree, isa: Isa) -> Result<Self, OutOfMemory> {
         let n = pattern.dim();
         let tree = Tree::new(pattern, ordering)?;
-        let lower_len = tree.nodes.iter().map(Supernode::lower_len).sum();
         let largest = tree.nodes.iter().map(Supernode::size).max().unwrap_or(0);
         Ok(Self {
             isa,
             entries: memory::filled(0.0, pattern.len())?,
-            lower: memory::with_capacity(lower_len)?,
-            upper: memory::with_capacity(lower_len + n)?,
-            pivot_rows: memory::filled(0, n)?,
+            panels: Panels::new(&tree)?,
+            exchanges: memory::filled(0, n)?,
             front: memory::filled(0.0, largest.saturating_mul(largest))?,
             stack: memory::with_capacity(tree.stack_len)?,
             waiting: memory::with_capacity(tree.nodes.len())?,
@@ -57,21 +52,16 @@ impl FrontalLu {
                 self.entries[slot as usize] = value;
             }
         }
-        self.lower.clear();
-        self.upper.clear();
+        self.panels.clear();
         self.stack.clear();
         self.waiting.clear();
         for index in 0..self.tree.nodes.len() {
             self.assemble(index);
             let node = &self.tree.nodes[index];
-            let pivot_rows = &mut self.pivot_rows[node.steps()];
-            for (row, step) in pivot_rows.iter_mut().zip(node.steps()) {
-                *row = step as u32;
-            }
             let mut front = Front {
                 values: &mut self.front[..node.size() * node.size()],
                 size: node.size(),
-                pivot_rows,
+                exchanges: &mut self.exchanges[node.steps()],
                 isa: self.isa,
             };
             front.eliminate()?;
@@ -112,15 +102,7 @@ impl FrontalLu {
         let node = &self.tree.nodes[index];
         let (size, width) = (node.size(), node.steps().len());
         let front = &self.front[..size * size];
-        for k in 0..width {
-            self.lower
-                .extend_from_slice(&front[k * size..][k + 1..size]);
-            let start = self.upper.len();
-            self.upper.extend((k..size).map(|j| front[j * size + k]));
-            if !bounded(&self.upper[start + 1..], MAX_GROWTH) {
-                return Err(Unstable);
-            }
-        }
+        self.panels.push(&self.tree, node, front)?;
         for j in width..size {
             self.stack
                 .extend_from_slice(&front[j * size..][width..size]);
@@ -138,73 +120,12 @@ impl FrontalLu {
         self.isa.run(
             #[inline(always)]
             || {
-                self.solve_lower();
-                self.solve_upper();
+                self.panels
+                    .solve(&self.tree, &self.exchanges, &mut self.solution)
             },
         );
         for (x, &column) in self.solution.iter().zip(&self.tree.order) {
             b[column as usize] = *x;
         }
     }
-
-    #[inline(always)]
-    fn solve_lower(&mut self) {
-        let (x, mut lower) = (&mut self.solution[..], &self.lower[..]);
-        for node in &self.tree.nodes {
-            let width = node.steps().len();
-            let border = &self.tree.borders[node.border()];
-            let local = &mut self.front[..node.size()];
-            let rows = self.pivot_rows[node.steps()].iter().chain(border);
-            rows.enumerate()
-                .for_each(|(i, &row)| local[i] = x[row as usize]);
-            for (k, step) in node.steps().enumerate() {
-                let (known, rest) = local.split_at_mut(k + 1);
-                let column;
-                (column, lower) = lower.split_at(rest.len());
-                subtract_multiple(rest, known[k], column);
-                x[step] = known[k];
-            }
-            for (value, &row) in local[width..].iter().zip(border) {
-                x[row as usize] = *value;
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn solve_upper(&mut self) {
-        let (x, mut upper) = (&mut self.solution[..], &self.upper[..]);
-        for node in self.tree.nodes.iter().rev() {
-            let width = node.steps().len();
-            let local = &mut self.front[..node.size()];
-            for (value, &column) in local[width..]
-                .iter_mut()
-                .zip(&self.tree.borders[node.border()])
-            {
-                *value = x[column as usize];
-            }
-            for (k, step) in node.steps().enumerate().rev() {
-                let row;
-                (upper, row) = upper.split_at(upper.len() - (local.len() - k));
-                local[k] = (x[step] - dot(&row[1..], &local[k + 1..])) * row[0];
-                x[step] = local[k];
-            }
-        }
-    }
-}
-
-/// A dot product in four running sums, whose order is the same on every instruction set.
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a_head, a), (b_head, b)) = (a.as_rchunks::<4>(), b.as_rchunks::<4>());
-    let mut sums = [0.0; 4];
-    for (a, b) in a.iter().zip(b).rev() {
-        for lane in 0..4 {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    let sum = (sums[0] + sums[2]) + (sums[1] + sums[3]);
-    a_head
-        .iter()
-        .zip(b_head)
-        .fold(sum, |sum, (a, b)| sum + a * b)
 }

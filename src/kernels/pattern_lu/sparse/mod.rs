@@ -8,7 +8,10 @@ mod columns;
 mod front;
 mod frontal;
 mod general;
+mod panels;
 mod symbolic;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use super::plan::SOLVES_PER_FACTOR;
@@ -56,7 +59,7 @@ impl Analysis {
         let (factor, solve) = if self.has_blocks() {
             (
                 100.0 * n + 4.0 * entries + 0.08 * products,
-                20.0 * n + 0.3 * entries,
+                12.0 * n + 0.3 * entries,
             )
         } else {
             (

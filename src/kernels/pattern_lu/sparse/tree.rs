@@ -48,11 +48,6 @@ impl Supernode {
         self.steps.len() + self.border.len()
     }
 
-    /// Its entries of L below the diagonal.
-    pub fn lower_len(&self) -> usize {
-        self.steps.len() * (self.size() + self.border.len() - 1) / 2
-    }
-
     /// The row or column of the front that `step` has.
     fn place(&self, step: u32, borders: &[u32]) -> usize {
         if step < self.steps.end {

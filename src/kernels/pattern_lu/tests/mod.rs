@@ -1,4 +1,4 @@
-mod matrices;
+pub(super) mod matrices;
 
 use fastrand::Rng;
 use nalgebra::{DMatrix, DVector};
