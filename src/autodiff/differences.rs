@@ -135,7 +135,7 @@ impl Differences {
             let error = (change - predicted).abs();
             if error > ACCURACY * size {
                 let share = error / (size + change.abs());
-                crate::memory::push(
+                super::push(
                     &mut self.suspects,
                     Suspect {
                         row,

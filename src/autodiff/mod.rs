@@ -65,6 +65,7 @@ impl From<OutOfMemory> for Failure {
 }
 
 /// Refuses a pattern that is too large.
+#[inline]
 fn check_size(entries: usize, max_entries: usize) -> Result<(), Failure> {
     if entries > max_entries {
         return Err(Failure::TooDense { entries });
@@ -76,12 +77,25 @@ fn check_size(entries: usize, max_entries: usize) -> Result<(), Failure> {
 #[inline]
 fn refill<T>(vec: &mut Vec<T>, items: impl ExactSizeIterator<Item = T>) -> Result<(), OutOfMemory> {
     vec.clear();
-    memory::reserve(vec, items.len())?;
+    if vec.capacity() < items.len() {
+        *vec = memory::with_capacity(items.len())?;
+    }
     vec.extend(items);
     Ok(())
 }
 
+/// `memory::push`, with the common case inlined.
+#[inline]
+fn push<T>(vec: &mut Vec<T>, item: T) -> Result<(), OutOfMemory> {
+    if vec.len() == vec.capacity() {
+        memory::reserve(vec, 32)?;
+    }
+    vec.push(item);
+    Ok(())
+}
+
 /// A number in [0.5, 1) that looks random but is fixed by its arguments, so that runs repeat.
+#[inline]
 fn scatter(index: usize, stream: u32) -> f64 {
     let mut bits = index as u64 + (u64::from(stream) << 40) + 1;
     for _ in 0..3 {

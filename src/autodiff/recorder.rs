@@ -33,6 +33,14 @@ impl Vertex {
     fn stamp(self) -> u32 {
         (self.0 >> 32) as u32
     }
+
+    /// Records a node on two vertices, neither of them a constant.
+    #[inline(always)]
+    pub fn join<W>(self, other: Self, weights: W, slot: &'static LocalKey<Slot<W>>) -> Self {
+        // Unlike `with`, `try_with` is inlined. It cannot fail, as the slot has no destructor.
+        slot.try_with(|graph| graph.borrow_mut().join(self, other, weights))
+            .unwrap_or(Self::LOST)
+    }
 }
 
 /// An operation on two earlier vertices.
@@ -116,9 +124,8 @@ impl<W> Graph<W> {
         self.refused.map_or(Ok(result), Err)
     }
 
-    /// Adds a node on two vertices, neither of them a constant.
     #[inline]
-    pub fn join(&mut self, a: Vertex, b: Vertex, weights: W) -> Vertex {
+    fn join(&mut self, a: Vertex, b: Vertex, weights: W) -> Vertex {
         let number = self.len();
         if a.stamp() != self.stamp
             || b.stamp() != self.stamp

@@ -28,7 +28,7 @@ impl Entries {
     #[inline]
     pub fn push(&mut self, row: usize, column: usize) -> Result<(), Failure> {
         check_size(self.list.len() + 1, self.limit)?;
-        Ok(memory::push(&mut self.list, [row as u32, column as u32])?)
+        Ok(super::push(&mut self.list, [row as u32, column as u32])?)
     }
 
     pub fn pattern(self, n: usize) -> Result<Pattern, OutOfMemory> {

@@ -51,13 +51,9 @@ impl Derivative for Taped {
             let factor = a.factor + b.factor;
             Self { factor, ..a }
         } else {
-            Self::of(join(a.vertex, b.vertex, a.factor, b.factor))
+            Self::of(a.vertex.join(b.vertex, [a.factor, b.factor], &TAPE))
         }
     }
-}
-
-fn join(a: Vertex, b: Vertex, a_weight: f64, b_weight: f64) -> Vertex {
-    TAPE.with(|tape| tape.borrow_mut().join(a, b, [a_weight, b_weight]))
 }
 
 /// One recorded evaluation, and the workspace to sweep it backwards.

@@ -45,7 +45,7 @@ impl Derivative for Traced {
         } else if rival.is_zero() || self.0 == rival.0 {
             self
         } else {
-            Self(GRAPH.with(|graph| graph.borrow_mut().join(self.0, rival.0, ())))
+            Self(self.0.join(rival.0, (), &GRAPH))
         }
     }
 }
@@ -206,7 +206,7 @@ impl<'g> Reach<'g> {
     fn visit(&mut self, vertex: u32) -> Result<(), OutOfMemory> {
         if std::mem::replace(&mut self.visits[vertex as usize], self.search) != self.search {
             match vertex.checked_sub(self.graph.first_node as u32) {
-                Some(node) => memory::push(&mut self.pending, node)?,
+                Some(node) => super::push(&mut self.pending, node)?,
                 None => self.found.push(vertex),
             }
         }
@@ -237,7 +237,7 @@ fn meeting_points(graph: &Graph<()>, roots: &[u32]) -> Result<Vec<u32>, OutOfMem
         let from = match origins[vertex] {
             NONE => continue,
             SEVERAL => {
-                memory::push(&mut meetings, vertex as u32)?;
+                super::push(&mut meetings, vertex as u32)?;
                 vertex as u32
             }
             from => from,
