@@ -9,7 +9,7 @@ fn main() {
         env::var_os("DEP_SUNDIALS_ROOT").expect("sundials-sys says where it built SUNDIALS"),
     );
     warn_if_ida_is_linked(&root);
-    write_bindings(&root.join("include"), "bindings", "IDABBD.*");
+    write_bindings(&root.join("include"), "bindings", "IDABBD.*|IDAGetSolution");
 }
 
 /// IDA and IDAS export the same names, so a program must link only one of them.

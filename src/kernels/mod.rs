@@ -3,6 +3,7 @@
 mod isa;
 mod lu;
 mod pattern_lu;
+pub(crate) mod vector;
 
 pub(crate) use isa::Isa;
 pub(crate) use lu::{BandLu, DenseLu};

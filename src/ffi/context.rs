@@ -1,0 +1,133 @@
+//! The SUNDIALS context, with its errors and warnings kept instead of printed.
+
+use std::cell::RefCell;
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr;
+
+use super::sys::*;
+use crate::error::{Error, ErrorKind};
+use crate::problem::Message;
+
+/// One failure brings a few messages, and IDA itself stops warning after ten.
+const MAX_MESSAGES: usize = 64;
+
+pub(super) struct Context {
+    raw: SUNContext,
+    /// From `Box::into_raw`, since C holds a pointer to it.
+    inbox: *mut Inbox,
+}
+
+/// SUNDIALS sends warnings only to a logger, and its public interface can direct a logger only to
+/// files. So this begins with `struct SUNLogger_` of SUNDIALS 7.1.1, whose `queuemsg` replaces the
+/// printing. The context does not own it, and so reads no other field.
+#[repr(C)]
+struct Inbox {
+    comm_and_rank: [c_int; 2],
+    files_format_and_content: [*mut c_void; 7],
+    queuemsg: unsafe extern "C" fn(
+        *const Inbox,
+        SUNLogLevel,
+        *const c_char,
+        *const c_char,
+        *const c_char,
+        *mut c_void,
+    ) -> SUNErrCode,
+    flush_and_destroy: [*mut c_void; 2],
+    messages: RefCell<Vec<Message>>,
+}
+
+impl Context {
+    pub fn new() -> Result<Self, Error> {
+        let mut raw = ptr::null_mut();
+        // SAFETY: `raw` is a valid place for the result.
+        if unsafe { SUNContext_Create(comm_no_mpi(), &mut raw) } != 0 {
+            let message = "SUNDIALS could not create its context; check that the SUNLOGGER_* \
+                           environment variables, if set, name files that can be written";
+            return Err(Error::new(ErrorKind::Other, message));
+        }
+        let inbox = Box::into_raw(Box::new(Inbox {
+            comm_and_rank: [0; 2],
+            files_format_and_content: [ptr::null_mut(); 7],
+            queuemsg: keep_warning,
+            flush_and_destroy: [ptr::null_mut(); 2],
+            messages: RefCell::default(),
+        }));
+        // SAFETY: the context is live, and `drop` frees it before the inbox.
+        unsafe {
+            SUNContext_ClearErrHandlers(raw);
+            SUNContext_PushErrHandler(raw, Some(keep_error), inbox.cast());
+            SUNContext_SetLogger(raw, inbox.cast());
+        }
+        Ok(Self { raw, inbox })
+    }
+
+    pub fn raw(&self) -> SUNContext {
+        self.raw
+    }
+
+    /// What SUNDIALS has said since the last call.
+    pub fn take_messages(&self) -> Vec<Message> {
+        // SAFETY: the inbox lives as long as `self`, and is only ever shared.
+        unsafe { &*self.inbox }.messages.take()
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: both are owned by `self`, and `Integrator` drops its context last.
+        unsafe {
+            SUNContext_Free(&mut self.raw);
+            drop(Box::from_raw(self.inbox));
+        }
+    }
+}
+
+impl Inbox {
+    /// # Safety
+    /// Each pointer is null or a C string.
+    unsafe fn keep(&self, code: i32, function: *const c_char, text: *const c_char) {
+        let [function, text] = [function, text].map(|string| match string.is_null() {
+            true => String::new(),
+            // SAFETY: it is not null, so it is a C string.
+            false => unsafe { CStr::from_ptr(string) }
+                .to_string_lossy()
+                .into_owned(),
+        });
+        let mut messages = self.messages.borrow_mut();
+        if messages.len() < MAX_MESSAGES {
+            messages.push(Message {
+                code,
+                function,
+                text,
+            });
+        }
+    }
+}
+
+unsafe extern "C" fn keep_error(
+    _line: c_int,
+    function: *const c_char,
+    _file: *const c_char,
+    text: *const c_char,
+    code: SUNErrCode,
+    inbox: *mut c_void,
+    _context: SUNContext,
+) {
+    // SAFETY: this is the inbox that was registered with the handler, and SUNDIALS passes C strings
+    // or, for the text of a failed check, null.
+    unsafe { (*inbox.cast::<Inbox>()).keep(code, function, text) }
+}
+
+unsafe extern "C" fn keep_warning(
+    inbox: *const Inbox,
+    _level: SUNLogLevel,
+    _place: *const c_char,
+    function: *const c_char,
+    text: *const c_char,
+    _arguments: *mut c_void,
+) -> SUNErrCode {
+    // SAFETY: SUNDIALS passes the logger itself. At the logging level that sundials-sys builds, the
+    // only caller is IDAProcessError, with C strings that it has already formatted.
+    unsafe { (*inbox).keep(IDA_WARNING, function, text) };
+    0
+}

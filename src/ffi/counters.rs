@@ -1,0 +1,71 @@
+//! Reading IDA's counters.
+
+use std::ffi::c_long;
+
+use super::integrator::Integrator;
+use super::probe::{Getter, read};
+use super::sys::*;
+use crate::results::Stats;
+
+impl Integrator {
+    fn read<T: Default>(&self, getter: Getter<T>) -> T {
+        // SAFETY: `mem` is live. The getters of optional parts are used only where those exist.
+        unsafe { read(self.mem.0, getter) }
+    }
+
+    fn count(&self, getter: Getter<c_long>) -> u64 {
+        self.read(getter) as u64
+    }
+
+    /// Restarts the one counter that IDA does not.
+    pub(super) fn reset_preconditioner_count(&mut self) {
+        if self.band_preconditioner_calls.is_some() {
+            self.band_preconditioner_calls = Some(self.count(IDABBDPrecGetNumGfnEvals));
+        }
+    }
+
+    /// The figures since the last `restart`.
+    pub fn stats(&self) -> Stats {
+        let mut stats = Stats {
+            steps: self.count(IDAGetNumSteps),
+            res_evals: self.count(IDAGetNumResEvals),
+            lin_setups: self.count(IDAGetNumLinSolvSetups),
+            err_test_fails: self.count(IDAGetNumErrTestFails),
+            nonlin_iters: self.count(IDAGetNumNonlinSolvIters),
+            nonlin_conv_fails: self.count(IDAGetNumNonlinSolvConvFails),
+            step_solve_fails: self.count(IDAGetNumStepSolveFails),
+            root_evals: self.count(IDAGetNumGEvals),
+            current_time: self.read(IDAGetCurrentTime),
+            ..Stats::default()
+        };
+        // A restart leaves the linear solver's counters stale until IDA next does any work.
+        if stats.res_evals > 0 {
+            stats.jac_evals = self.count(IDAGetNumJacEvals);
+            stats.lin_res_evals = self.count(IDAGetNumLinResEvals);
+            stats.lin_iters = self.count(IDAGetNumLinIters);
+            stats.lin_conv_fails = self.count(IDAGetNumLinConvFails);
+            stats.prec_evals = self.count(IDAGetNumPrecEvals);
+            stats.prec_solves = self.count(IDAGetNumPrecSolves);
+            stats.jtimes_evals = self.count(IDAGetNumJtimesEvals);
+            stats.jtsetup_evals = self.count(IDAGetNumJTSetupEvals);
+        }
+        // And these until its next step.
+        if stats.steps > 0 {
+            stats.last_order = self.read(IDAGetLastOrder) as u64;
+            stats.current_order = self.read(IDAGetCurrentOrder) as u64;
+            stats.initial_step = self.read(IDAGetActualInitStep);
+            stats.last_step = self.read(IDAGetLastStep);
+            stats.current_step = self.read(IDAGetCurrentStep);
+        }
+        if let Some(before) = self.band_preconditioner_calls {
+            stats.prec_res_evals = self.count(IDABBDPrecGetNumGfnEvals) - before;
+        }
+        if self.integrals.is_some() {
+            stats.quad_evals = self.count(IDAGetQuadNumRhsEvals);
+        }
+        if self.shared.newton_output.get().is_some() {
+            stats.sens_res_evals = self.count(IDAGetSensNumResEvals);
+        }
+        stats
+    }
+}

@@ -1,0 +1,305 @@
+//! The owner of an IDA object and of all that it points to.
+
+use std::ffi::{c_int, c_void};
+use std::ops::Deref;
+use std::panic::resume_unwind;
+use std::ptr::NonNull;
+
+use super::context::Context;
+use super::linear_solver::LinearSolver;
+use super::matrix::Matrix;
+use super::probe::Probe;
+use super::sys::*;
+use super::trampolines::{self, Callbacks, Shared};
+use super::vector::{Family, values, values_mut};
+use crate::error::{Error, ErrorKind};
+use crate::memory;
+use crate::problem::{InitCond, Message};
+use crate::results::{Crossing, Direction};
+
+/// The fields are dropped in this order: IDA first, then what it used, and the context last.
+pub(crate) struct Integrator {
+    pub(super) mem: Memory,
+    pub(super) linear_solver: Option<LinearSolver>,
+    pub(super) matrix: Option<Matrix>,
+    /// IDA's output, and also its working space: callbacks often receive these very vectors.
+    pub(super) y: N_Vector,
+    pub(super) yp: N_Vector,
+    pub(super) scratch: [N_Vector; 2],
+    /// The initial sensitivities and their derivatives, on their way to IDAS.
+    pub(super) sensitivities: [Vec<N_Vector>; 2],
+    /// One per root function, for passing directions in and out.
+    pub(super) root_signs: Vec<c_int>,
+    /// The band preconditioner's counter at the last restart, which does not reset it.
+    pub(super) band_preconditioner_calls: Option<u64>,
+    pub(super) integrals: Option<Family>,
+    pub(super) shared: SharedBox,
+    pub(super) context: Context,
+}
+
+// SAFETY: every pointer leads to memory that this integrator alone owns, SUNDIALS keeps no state
+// per thread, and the pointer to the user's callbacks is set only within a call. It is not `Sync`.
+unsafe impl Send for Integrator {}
+
+pub(super) struct Memory(pub *mut c_void);
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        // SAFETY: it came from IDACreate. IDAFree copes with a set-up that stopped halfway.
+        unsafe { IDAFree(&mut self.0) };
+    }
+}
+
+/// A box that, unlike `Box`, does not claim to be the only way to its contents.
+pub(super) struct SharedBox(NonNull<Shared>);
+
+impl SharedBox {
+    pub fn new(shared: Shared) -> Self {
+        Self(NonNull::from(Box::leak(Box::new(shared))))
+    }
+
+    pub fn user_data(&self) -> *mut c_void {
+        self.0.as_ptr().cast()
+    }
+}
+
+impl Deref for SharedBox {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        // SAFETY: it lives until `drop`, and is only ever shared.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+impl Drop for SharedBox {
+    fn drop(&mut self) {
+        // SAFETY: it came from a box, and IDA, which held its address, is gone.
+        drop(unsafe { Box::from_raw(self.0.as_ptr()) });
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Task {
+    /// Step past the target, and interpolate.
+    Normal,
+    OneStep,
+}
+
+impl Integrator {
+    pub fn len(&self) -> usize {
+        self.shared.vectors.len()
+    }
+
+    /// y and y' as IDA last returned them. A failed call leaves trial values here.
+    pub fn state(&self) -> (&[f64], &[f64]) {
+        // SAFETY: only calls through `&mut self` write to them.
+        unsafe { (values(self.y), values(self.yp)) }
+    }
+
+    /// The values for `restart`. Changing them has no effect on IDA until then.
+    pub fn state_mut(&mut self) -> (&mut [f64], &mut [f64]) {
+        // SAFETY: they are two vectors with data of their own, and IDA is not running.
+        unsafe { (values_mut(self.y), values_mut(self.yp)) }
+    }
+
+    pub fn probe(&mut self) -> Probe<'_> {
+        Probe {
+            mem: self.mem.0,
+            scratch: &mut self.scratch[0],
+        }
+    }
+
+    /// What SUNDIALS has said since the last call.
+    pub fn take_messages(&self) -> Vec<Message> {
+        self.context.take_messages()
+    }
+
+    /// The result of a C function that runs no callback.
+    pub(super) fn check(&self, flag: c_int) -> Result<(), Error> {
+        self.shared.vectors.check()?;
+        if flag >= 0 {
+            return Ok(());
+        }
+        let said = self.take_messages().pop().map(|message| message.text);
+        let message = format!("IDA failed with flag {flag}: {}", said.unwrap_or_default());
+        let kind = match flag {
+            IDA_MEM_FAIL => ErrorKind::OutOfMemory,
+            _ => ErrorKind::Other,
+        };
+        Err(Error::new(kind, message).with_code(flag))
+    }
+
+    /// Runs a C function that may call back, and gives its flag. A callback's panic resumes here.
+    fn call(
+        &mut self,
+        callbacks: &mut dyn Callbacks,
+        function: impl FnOnce(*mut c_void) -> c_int,
+    ) -> Result<c_int, Error> {
+        // SAFETY: this only forgets the lifetime. The pointer is cleared below, before the borrow
+        // ends, and nothing can unwind in between.
+        let callbacks: &mut (dyn Callbacks + 'static) = unsafe { std::mem::transmute(callbacks) };
+        self.shared.callbacks.set(Some(callbacks.into()));
+        let flag = function(self.mem.0);
+        self.shared.callbacks.set(None);
+        if let Some(panic) = self.shared.panic.take() {
+            resume_unwind(panic);
+        }
+        self.shared.vectors.check()?;
+        Ok(flag)
+    }
+
+    /// Starts afresh at `t` from `state`, with zero counters and no stop time. Quadratures and
+    /// sensitivities, if there are any, must be given their values next.
+    pub fn restart(&mut self, t: f64) -> Result<(), Error> {
+        self.reset_preconditioner_count();
+        self.shared.newton_output.set(None);
+        // SAFETY: the vectors are live, and IDA copies them.
+        unsafe {
+            self.check(IDAReInit(self.mem.0, t, self.y, self.yp))?;
+            self.check(IDAClearStopTime(self.mem.0))?;
+            self.check(IDASensToggleOff(self.mem.0))
+        }
+    }
+
+    /// Like `restart`, with `count` root functions, none of them marked as inactive.
+    pub fn restart_with_roots(
+        &mut self,
+        t: f64,
+        count: usize,
+        directions: Option<&[Option<Direction>]>,
+    ) -> Result<(), Error> {
+        // New root functions in the middle of a run would make IDA read unset memory.
+        self.restart(t)?;
+        let mem = self.mem.0;
+        // SAFETY: a count of zero frees IDA's root arrays.
+        self.check(unsafe { IDARootInit(mem, 0, None) })?;
+        self.shared.root_count.set(0);
+        self.root_signs.clear();
+        if count == 0 {
+            return Ok(());
+        }
+        memory::reserve(&mut self.root_signs, count)?;
+        self.root_signs.extend((0..count).map(|index| {
+            match directions.and_then(|directions| directions[index]) {
+                Some(Direction::Rising) => 1,
+                Some(Direction::Falling) => -1,
+                None => 0,
+            }
+        }));
+        let c_count = c_int::try_from(count).expect("the count of roots is validated");
+        // SAFETY: `root_signs` has `count` entries, which IDA copies. A failed allocation leaves IDA
+        // with a count but no arrays, so it is put back to none.
+        unsafe {
+            let flag = IDARootInit(mem, c_count, Some(trampolines::roots));
+            if flag < 0 {
+                IDARootInit(mem, 0, None);
+                return self.check(flag);
+            }
+            self.shared.root_count.set(count);
+            let flag = IDASetRootDirection(mem, self.root_signs.as_mut_ptr());
+            self.check(flag)
+        }
+    }
+
+    /// Corrects `state` right after a `restart`, and gives IDA's flag.
+    pub fn correct_start(
+        &mut self,
+        callbacks: &mut dyn Callbacks,
+        mode: InitCond,
+        horizon: f64,
+    ) -> Result<c_int, Error> {
+        // SAFETY: `call` lends IDA the callbacks. IDACalcIC checks that it has the marks it needs.
+        let flag = self.call(callbacks, |mem| unsafe {
+            IDACalcIC(mem, mode.code(), horizon)
+        })?;
+        if flag >= 0 {
+            // SAFETY: the vectors are live, and `&mut self` excludes any slice of them.
+            self.check(unsafe { IDAGetConsistentIC(self.mem.0, self.y, self.yp) })?;
+        }
+        Ok(flag)
+    }
+
+    /// The signed size of the first step after a restart.
+    pub fn set_first_step(&mut self, size: f64) -> Result<(), Error> {
+        // SAFETY: this only stores a number.
+        self.check(unsafe { IDASetInitStep(self.mem.0, size) })
+    }
+
+    pub fn set_stop_time(&mut self, t: Option<f64>) -> Result<(), Error> {
+        // SAFETY: these only store a number and a mark.
+        self.check(unsafe {
+            match t {
+                Some(t) => IDASetStopTime(self.mem.0, t),
+                None => IDAClearStopTime(self.mem.0),
+            }
+        })
+    }
+
+    /// Calls `IDASolve`, and gives its flag and, unless that is negative, the time of `state`.
+    pub fn solve(
+        &mut self,
+        callbacks: &mut dyn Callbacks,
+        target: f64,
+        task: Task,
+    ) -> Result<(c_int, f64), Error> {
+        let (mut t, y, yp) = (f64::NAN, self.y, self.yp);
+        let task = match task {
+            Task::Normal => IDA_NORMAL,
+            Task::OneStep => IDA_ONE_STEP,
+        };
+        // SAFETY: `call` lends IDA the callbacks, and `&mut self` excludes any slice of the vectors.
+        let flag = self.call(callbacks, |mem| unsafe {
+            IDASolve(mem, target, &mut t, y, yp, task)
+        })?;
+        Ok((flag, t))
+    }
+
+    /// Appends the crossings of the root that `solve` has just returned.
+    pub fn read_crossings(&mut self, crossings: &mut Vec<Crossing>) -> Result<(), Error> {
+        assert!(self.root_signs.len() >= self.shared.root_count.get());
+        // SAFETY: IDA writes one entry per root function, for which there is room. It fills its own
+        // array at the start of every run.
+        let flag = unsafe { IDAGetRootInfo(self.mem.0, self.root_signs.as_mut_ptr()) };
+        self.check(flag)?;
+        for (index, sign) in self.root_signs.iter().enumerate() {
+            let direction = match sign {
+                0 => continue,
+                1.. => Direction::Rising,
+                _ => Direction::Falling,
+            };
+            memory::push(crossings, Crossing { index, direction })?;
+        }
+        Ok(())
+    }
+
+    /// y and y' at `t`, from the polynomial of the last step.
+    pub fn interpolate(&mut self, t: f64) -> Result<(&[f64], &[f64]), Error> {
+        let [y, yp] = self.scratch;
+        // SAFETY: IDA reads its history and writes the two scratch vectors, which the result then
+        // borrows through `self`.
+        unsafe {
+            self.check(IDAGetSolution(self.mem.0, t, y, yp))?;
+            Ok((values(y), values(yp)))
+        }
+    }
+
+    /// Makes the end of the last accepted step the `state`.
+    pub fn return_to_last_step(&mut self) -> Result<f64, Error> {
+        let t = self.probe().time();
+        // SAFETY: IDA reads its history, and `&mut self` excludes any slice of the vectors.
+        self.check(unsafe { IDAGetSolution(self.mem.0, t, self.y, self.yp) })?;
+        Ok(t)
+    }
+
+    /// The last Newton correction, which estimates the local error, and the error weights.
+    pub fn errors_and_weights(&mut self) -> Result<(&[f64], &[f64]), Error> {
+        let [errors, weights] = self.scratch;
+        // SAFETY: as in `interpolate`.
+        unsafe {
+            self.check(IDAGetEstLocalErrors(self.mem.0, errors))?;
+            self.check(IDAGetErrWeights(self.mem.0, weights))?;
+            Ok((values(errors), values(weights)))
+        }
+    }
+}

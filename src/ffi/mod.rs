@@ -1,0 +1,22 @@
+//! The fence around SUNDIALS: owners of its objects, and the functions that it calls back.
+//!
+//! [`Integrator`] is the only door. No sequence of calls on it can corrupt memory; whether the
+//! calls make sense is for the solver above to decide.
+
+mod context;
+mod counters;
+mod extras;
+mod integrator;
+mod linear_solver;
+mod matrix;
+mod probe;
+mod setup;
+mod sys;
+mod trampolines;
+mod vector;
+mod vector_ops;
+
+pub(crate) use integrator::{Integrator, Task};
+pub(crate) use probe::Probe;
+pub(crate) use sys::flags;
+pub(crate) use trampolines::{Callbacks, Reply, SensitivityVectors};

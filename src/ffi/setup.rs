@@ -1,0 +1,269 @@
+//! Making an IDA object, and giving it the options that hold for its whole life.
+
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::ptr::{self, NonNull};
+
+use super::context::Context;
+use super::integrator::{Integrator, Memory, SharedBox};
+use super::linear_solver::{LinearSolver, rehearse};
+use super::matrix::Matrix;
+use super::sys::*;
+use super::trampolines::{self, Shared};
+use super::vector::{Family, values_mut};
+use super::vector_ops;
+use crate::error::Error;
+use crate::jacobian::Layout;
+use crate::memory::{self, OutOfMemory};
+use crate::problem::{InitCond, Kernels, Krylov, LinSolver, Method, Options, Provided};
+
+impl Integrator {
+    /// An integrator for `n` unknowns. Call `restart` before anything else.
+    pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
+        // IDA crashes on some values that the validation refuses, so it is repeated at the fence.
+        options.validate_for_ida(n, provided)?;
+        let context = Context::new()?;
+        let family = |len| {
+            let arithmetic = match options.kernels {
+                Kernels::Stock => vector_ops::stock(),
+                tuned => vector_ops::tuned(len, tuned.isa(), options.promises_equal_bits()),
+            };
+            Family::new(len, arithmetic, context.raw())
+        };
+        let vectors = family(n)?;
+        let integrals = provided.quadratures.then(|| family(options.quadratures));
+        let integrals = integrals.transpose()?;
+        let (y, yp) = (vectors.first(), vectors.vector()?);
+        let scratch = [vectors.vector()?, vectors.vector()?];
+        // SAFETY: the context is live.
+        let mem = NonNull::new(unsafe { IDACreate(context.raw()) });
+        let mem = Memory(mem.ok_or(OutOfMemory { bytes: 4096 })?.as_ptr());
+        let shared = SharedBox::new(Shared {
+            mem: mem.0,
+            callbacks: Cell::new(None),
+            panic: Cell::new(None),
+            root_count: Cell::new(0),
+            newton_output: Cell::new(None),
+            scratch: scratch[0],
+            vectors,
+        });
+        let mut integrator = Self {
+            mem,
+            linear_solver: None,
+            matrix: None,
+            y,
+            yp,
+            scratch,
+            sensitivities: [Vec::new(), Vec::new()],
+            root_signs: Vec::new(),
+            band_preconditioner_calls: None,
+            integrals,
+            shared,
+            context,
+        };
+        integrator.initialise(options)?;
+        integrator.attach_linear_solver(options, provided)?;
+        integrator.attach_extras(options)?;
+        Ok(integrator)
+    }
+
+    fn initialise(&mut self, options: &Options) -> Result<(), Error> {
+        let (mem, n) = (self.mem.0, self.len());
+        // SAFETY: the vectors are live, and the user data outlives `mem`. It is set before any
+        // linear solver, whose preconditioner would keep the pointer of that moment. The weight
+        // function reads the tolerances from Rust, since IDA's own setters crash during a run.
+        unsafe {
+            self.check(IDAInit(
+                mem,
+                Some(trampolines::residual),
+                0.0,
+                self.y,
+                self.yp,
+            ))?;
+            self.check(IDASetUserData(mem, self.shared.user_data()))?;
+            self.check(IDAWFtolerances(mem, Some(trampolines::weights)))?;
+        }
+
+        type Setter<T> = unsafe extern "C" fn(*mut c_void, T) -> c_int;
+        let counts: [(Setter<c_int>, _); 4] = [
+            (IDASetMaxOrd, options.order),
+            (IDASetMaxNonlinIters, options.max_nonlin_iters),
+            (IDASetMaxConvFails, options.max_conv_fails),
+            (IDASetMaxErrTestFails, options.max_err_test_fails),
+        ];
+        let sizes: [(Setter<f64>, _); 3] = [
+            (IDASetMaxStep, options.max_step_size),
+            (IDASetMinStep, options.min_step_size),
+            (IDASetNonlinConvCoef, options.nonlin_conv_coef),
+        ];
+        let step_limit = options
+            .step_limit()
+            .try_into()
+            .unwrap_or(std::ffi::c_long::MAX);
+        // SAFETY: `mem` is initialised and has taken no step, and the values are in range.
+        unsafe {
+            for (setter, count) in counts {
+                count.map_or(Ok(()), |count| self.check(setter(mem, count as c_int)))?;
+            }
+            for (setter, size) in sizes {
+                size.map_or(Ok(()), |size| self.check(setter(mem, size)))?;
+            }
+            self.check(IDASetMaxNumSteps(mem, step_limit))?;
+        }
+
+        if options.initcond.is_some() || options.exclude_algebraic {
+            self.hand_over(IDASetId, &options.differential_marks(n)?)?;
+            // SAFETY: the marks that this needs have just been set.
+            self.check(unsafe { IDASetSuppressAlg(mem, options.exclude_algebraic.into()) })?;
+        }
+        if let Some(codes) = options.constraint_codes(n)? {
+            self.hand_over(IDASetConstraints, &codes)?;
+        }
+        Ok(())
+    }
+
+    /// Passes `values` to a setter that copies its vector.
+    fn hand_over(
+        &mut self,
+        setter: unsafe extern "C" fn(*mut c_void, N_Vector) -> c_int,
+        values: &[f64],
+    ) -> Result<(), Error> {
+        // SAFETY: `&mut self` excludes any other use of the scratch vector.
+        let flag = unsafe {
+            values_mut(self.scratch[0]).copy_from_slice(values);
+            setter(self.mem.0, self.scratch[0])
+        };
+        self.check(flag)
+    }
+
+    fn attach_linear_solver(&mut self, options: &Options, provided: Provided) -> Result<(), Error> {
+        let (mem, context, n) = (self.mem.0, self.context.raw(), self.len());
+        let choice = options.linsolver.fitted(n);
+        if let Method::Krylov(method) = choice.method {
+            return self.attach_krylov(method, &choice, provided);
+        }
+        let layout = choice.layout();
+        let matrix = self.matrix.insert(Matrix::new(n, layout, context)?);
+        let solver = match layout {
+            Some(layout) if options.kernels == Kernels::Stock => {
+                LinearSolver::stock(layout, matrix, &self.shared.vectors, context)?
+            }
+            _ => LinearSolver::delegating(self.shared.user_data(), context)?,
+        };
+        let (matrix, solver) = (matrix.raw(), self.linear_solver.insert(solver).raw());
+        // SAFETY: `self` keeps both until after IDA is freed.
+        unsafe {
+            self.check(IDASetLinearSolver(mem, solver, matrix))?;
+            if !options.uses_ida_differences(provided) {
+                self.check(IDASetJacFn(mem, Some(trampolines::jacobian)))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn attach_krylov(
+        &mut self,
+        method: Krylov,
+        choice: &LinSolver,
+        provided: Provided,
+    ) -> Result<(), Error> {
+        let (mem, n) = (self.mem.0, self.len());
+        // A solver that expects a preconditioner calls it without looking whether there is one.
+        let preconditioned = provided.prec_solve || choice.kept_band.is_some();
+        let solver = LinearSolver::krylov(
+            method,
+            preconditioned,
+            choice.maxl.unwrap_or(0),
+            choice.max_restarts.unwrap_or(0),
+            &self.shared.vectors,
+            self.context.raw(),
+        )?;
+        let solver = self.linear_solver.insert(solver).raw();
+        // SAFETY: `self` keeps the solver until after IDA is freed, and the widths are below `n`.
+        unsafe {
+            self.check(IDASetLinearSolver(mem, solver, ptr::null_mut()))?;
+            if provided.prec_solve {
+                let setup = provided.prec_setup.then_some(trampolines::prec_setup as _);
+                self.check(IDASetPreconditioner(
+                    mem,
+                    setup,
+                    Some(trampolines::prec_solve),
+                ))?;
+            }
+            if provided.jac_times || provided.model {
+                let setup = provided
+                    .jac_times_setup
+                    .then_some(trampolines::jac_times_setup as _);
+                self.check(IDASetJacTimes(mem, setup, Some(trampolines::jac_times)))?;
+            }
+            if let Some(((lower, upper), differences)) =
+                choice.kept_band.zip(choice.difference_band)
+            {
+                rehearse(Layout::Band { lower, upper }.len(n).saturating_add(8 * n))?;
+                let [n, mudq, mldq, mukeep, mlkeep] =
+                    [n, differences.1, differences.0, upper, lower].map(|x| x as sunindextype);
+                let local = Some(trampolines::preconditioner_residual as _);
+                self.check(IDABBDPrecInit(
+                    mem, n, mudq, mldq, mukeep, mlkeep, 0.0, local, None,
+                ))?;
+                self.band_preconditioner_calls = Some(0);
+            }
+        }
+        Ok(())
+    }
+
+    /// Sets up quadratures and forward sensitivities. `restart` gives them their values.
+    fn attach_extras(&mut self, options: &Options) -> Result<(), Error> {
+        let mem = self.mem.0;
+        if let Some(integrals) = &self.integrals {
+            // SAFETY: the vector is live, and its family outlives IDA.
+            self.check(unsafe {
+                IDAQuadInit(mem, Some(trampolines::quadratures), integrals.first())
+            })?;
+            integrals.check()?;
+            // SAFETY: quadratures are set up.
+            self.check(unsafe { IDASetQuadErrCon(mem, 1) })?;
+        }
+
+        let count = options.sensitivity_count();
+        if count == 0 {
+            return Ok(());
+        }
+        // IDAS does not check its arrays of vectors, nor we the headers of the vectors in them.
+        rehearse(count.saturating_mul(20 * (self.len() + 32)))?;
+        for list in &mut self.sensitivities {
+            *list = memory::with_capacity(count)?;
+            for _ in 0..count {
+                list.push(self.shared.vectors.vector()?);
+            }
+        }
+        let [s, sp] = self.sensitivities.each_mut().map(|list| list.as_mut_ptr());
+        let residuals = Some(trampolines::sensitivities as _);
+        // SAFETY: each list holds `count` live vectors, which IDAS copies; the validation keeps six
+        // times `count` within a C int.
+        unsafe {
+            self.check(IDASensInit(
+                mem,
+                count as c_int,
+                IDA_STAGGERED,
+                residuals,
+                s,
+                sp,
+            ))?;
+            self.check(IDASensEEtolerances(mem))?;
+            if let Some(iterations) = options.max_nonlin_iters {
+                self.check(IDASetSensMaxNonlinIters(mem, iterations as c_int))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl InitCond {
+    pub(super) fn code(self) -> c_int {
+        match self {
+            Self::Yp0 => IDA_YA_YDP_INIT,
+            Self::Y0 => IDA_Y_INIT,
+        }
+    }
+}

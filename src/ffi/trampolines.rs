@@ -1,0 +1,372 @@
+//! The functions that IDA calls. They lend its vectors out as slices and keep panics out of C.
+//!
+//! Their `SAFETY` comments rest on what IDAS 7.1.1 does at every call site: it passes the user data
+//! that it was given and live vectors of our families; an output is never also an input; and it
+//! touches none of them until the callback returns.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+use std::slice;
+
+use super::matrix::entries;
+use super::probe::Probe;
+use super::sys::*;
+use super::vector::{Family, values, values_mut};
+use crate::problem::Linearization;
+
+/// A callback's answer to IDA.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Reply {
+    Done = 0,
+    /// Try again, with a smaller step.
+    Retry = 1,
+    /// End the call. No further callback runs, even where IDA ignores the answer.
+    Halt = -1,
+}
+
+/// All that IDA asks of the solver. The values of every output are left over from earlier use.
+pub(crate) trait Callbacks {
+    fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) -> Reply;
+    /// Called before every step but the first, and also at the start and for each sensitivity.
+    fn weights(&mut self, y: &[f64], weights: &mut [f64], probe: Probe<'_>) -> Reply;
+    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply;
+    /// `matrix` is zeroed.
+    fn jacobian(&mut self, at: &Linearization<'_>, matrix: &mut [f64], probe: Probe<'_>) -> Reply;
+    fn factor(&mut self, matrix: &mut [f64]) -> Reply;
+    fn back_solve(&mut self, matrix: &[f64], b: &[f64], x: &mut [f64]) -> Reply;
+    fn prec_setup(&mut self, at: &Linearization<'_>) -> Reply;
+    fn prec_solve(&mut self, at: &Linearization<'_>, r: &[f64], z: &mut [f64]) -> Reply;
+    fn jac_times_setup(&mut self, at: &Linearization<'_>) -> Reply;
+    fn jac_times(&mut self, at: &Linearization<'_>, v: &[f64], jv: &mut [f64]) -> Reply;
+    fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Reply;
+    fn sensitivities(&mut self, t: f64, y: &[f64], yp: &[f64], s: SensitivityVectors<'_>) -> Reply;
+}
+
+/// The sensitivities and their derivatives, and the residuals to fill for them.
+pub(crate) struct SensitivityVectors<'v> {
+    s: &'v [N_Vector],
+    sp: &'v [N_Vector],
+    residuals: &'v [N_Vector],
+}
+
+impl<'v> SensitivityVectors<'v> {
+    /// The inputs by index, and the outputs by index.
+    #[inline]
+    pub fn split(self) -> (impl Fn(usize) -> (&'v [f64], &'v [f64]), Residuals<'v>) {
+        let Self { s, sp, residuals } = self;
+        // SAFETY: these are inputs of the running callback, which `'v` does not outlive.
+        let inputs = move |k: usize| unsafe { (values(s[k]), values(sp[k])) };
+        (inputs, Residuals(residuals))
+    }
+}
+
+pub(crate) struct Residuals<'v>(&'v [N_Vector]);
+
+impl Residuals<'_> {
+    #[inline]
+    pub fn get_mut(&mut self, index: usize) -> &mut [f64] {
+        // SAFETY: this is an output of the running callback, lent out once at a time.
+        unsafe { values_mut(self.0[index]) }
+    }
+}
+
+/// IDA's user data. It is only ever shared, and stays at one address.
+pub(super) struct Shared {
+    pub mem: *mut c_void,
+    /// Set for the length of one call into IDA, and cleared early by a halt or a panic.
+    pub callbacks: Cell<Option<NonNull<dyn Callbacks>>>,
+    pub panic: Cell<Option<Box<dyn Any + Send>>>,
+    pub root_count: Cell<usize>,
+    /// While sensitivities are on: where Newton's method wants its residuals. See [`residual`].
+    pub newton_output: Cell<Option<N_Vector>>,
+    pub scratch: N_Vector,
+    pub vectors: Family,
+}
+
+/// # Safety
+/// `user_data` is the [`Shared`] of the integrator that is calling back.
+#[inline(always)]
+unsafe fn guard(
+    user_data: *mut c_void,
+    call: impl FnOnce(&mut dyn Callbacks, &Shared) -> Reply,
+) -> c_int {
+    // SAFETY: the caller's promise.
+    let shared = unsafe { &*user_data.cast::<Shared>() };
+    // After a refused allocation vectors overlap, so `call` must not make its slices.
+    let (Some(mut callbacks), Ok(())) = (shared.callbacks.get(), shared.vectors.check()) else {
+        return Reply::Halt as c_int;
+    };
+    // SAFETY: `Integrator::call` holds the unique borrow that this pointer came from, and IDA runs
+    // one callback at a time. A solver inside a callback has a `Shared` of its own.
+    let callbacks = unsafe { callbacks.as_mut() };
+    // The panic resumes in the caller, so no broken state is hidden from anyone.
+    let reply =
+        catch_unwind(AssertUnwindSafe(|| call(callbacks, shared))).unwrap_or_else(|panic| {
+            shared.panic.set(Some(panic));
+            Reply::Halt
+        });
+    if reply == Reply::Halt {
+        shared.callbacks.set(None);
+    }
+    reply as c_int
+}
+
+/// # Safety
+/// The vectors are inputs of the running callback.
+#[inline(always)]
+unsafe fn linearization<'v>(t: f64, cj: f64, [y, yp, res]: [N_Vector; 3]) -> Linearization<'v> {
+    // SAFETY: the caller's promise.
+    let (y, yp, res) = unsafe { (values(y), values(yp), values(res)) };
+    Linearization {
+        t,
+        y,
+        yp,
+        res,
+        cj,
+        delta: None,
+    }
+}
+
+pub(super) unsafe extern "C" fn residual(
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    r: N_Vector,
+    user_data: *mut c_void,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment.
+    unsafe {
+        guard(user_data, |callbacks, shared| {
+            let reply = callbacks.residual(t, values(y), values(yp), values_mut(r));
+            let Some(newton_output) = shared.newton_output.get() else {
+                return reply;
+            };
+            // IDAS evaluates the residual once more before it corrects the sensitivities, and on a
+            // request for a retry there it loops without undoing the step. So only Newton's method,
+            // which makes the first call, hears of a retry. Others get NaN and fail in good order.
+            if newton_output.is_null() {
+                shared.newton_output.set(Some(r));
+            } else if reply == Reply::Retry && r != newton_output {
+                values_mut(r).fill(f64::NAN);
+                return Reply::Done;
+            }
+            reply
+        })
+    }
+}
+
+/// The band preconditioner approximates the residual itself.
+pub(super) unsafe extern "C" fn preconditioner_residual(
+    _n: sunindextype,
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    r: N_Vector,
+    user_data: *mut c_void,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment.
+    unsafe {
+        guard(user_data, |callbacks, _| {
+            callbacks.residual(t, values(y), values(yp), values_mut(r))
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn weights(
+    y: N_Vector,
+    out: N_Vector,
+    user_data: *mut c_void,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment. No other probe exists during a callback.
+    unsafe {
+        guard(user_data, |callbacks, shared| {
+            let (mem, scratch) = (shared.mem, &mut { shared.scratch });
+            callbacks.weights(values(y), values_mut(out), Probe { mem, scratch })
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn roots(
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    g: *mut f64,
+    user_data: *mut c_void,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment. `g` has room for the count that was given
+    // to IDARootInit. It comes straight from malloc, so it is zeroed before it becomes a slice.
+    unsafe {
+        guard(user_data, |callbacks, shared| {
+            let count = shared.root_count.get();
+            g.write_bytes(0, count);
+            callbacks.roots(
+                t,
+                values(y),
+                values(yp),
+                slice::from_raw_parts_mut(g, count),
+            )
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn jacobian(
+    t: f64,
+    cj: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    res: N_Vector,
+    matrix: SUNMatrix,
+    user_data: *mut c_void,
+    _: N_Vector,
+    _: N_Vector,
+    _: N_Vector,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment. The matrix is the one that we attached.
+    unsafe {
+        guard(user_data, |callbacks, shared| {
+            let at = linearization(t, cj, [y, yp, res]);
+            let (mem, scratch) = (shared.mem, &mut { shared.scratch });
+            callbacks.jacobian(&at, entries(matrix), Probe { mem, scratch })
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn factor(solver: SUNLinearSolver, matrix: SUNMatrix) -> c_int {
+    // SAFETY: the content of a delegating solver is the user data, and the matrix is ours.
+    unsafe {
+        guard((*solver).content, |callbacks, _| {
+            callbacks.factor(entries(matrix))
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn back_solve(
+    solver: SUNLinearSolver,
+    matrix: SUNMatrix,
+    x: N_Vector,
+    b: N_Vector,
+    _tolerance: f64,
+) -> c_int {
+    // SAFETY: as in `factor`; `x` is a vector that IDA keeps for this result alone.
+    let reply = unsafe {
+        guard((*solver).content, |callbacks, _| {
+            callbacks.back_solve(entries(matrix), values(b), values_mut(x))
+        })
+    };
+    // IDA takes any failure that is not on its list for success.
+    if reply == 0 { 0 } else { SUNLS_QRSOL_FAIL }
+}
+
+/// Defines a trampoline for one of the two set-up callbacks.
+macro_rules! setup_trampoline {
+    ($name:ident) => {
+        pub(super) unsafe extern "C" fn $name(
+            t: f64,
+            y: N_Vector,
+            yp: N_Vector,
+            res: N_Vector,
+            cj: f64,
+            user_data: *mut c_void,
+        ) -> c_int {
+            // SAFETY: IDA's arguments; see the module's comment.
+            unsafe {
+                guard(user_data, |callbacks, _| {
+                    callbacks.$name(&linearization(t, cj, [y, yp, res]))
+                })
+            }
+        }
+    };
+}
+
+setup_trampoline!(prec_setup);
+setup_trampoline!(jac_times_setup);
+
+pub(super) unsafe extern "C" fn prec_solve(
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    res: N_Vector,
+    r: N_Vector,
+    z: N_Vector,
+    cj: f64,
+    delta: f64,
+    user_data: *mut c_void,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment. No Krylov method preconditions in place.
+    unsafe {
+        guard(user_data, |callbacks, _| {
+            let mut at = linearization(t, cj, [y, yp, res]);
+            at.delta = Some(delta);
+            callbacks.prec_solve(&at, values(r), values_mut(z))
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn jac_times(
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    res: N_Vector,
+    v: N_Vector,
+    jv: N_Vector,
+    cj: f64,
+    user_data: *mut c_void,
+    _: N_Vector,
+    _: N_Vector,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment. No Krylov method multiplies in place.
+    unsafe {
+        guard(user_data, |callbacks, _| {
+            let at = linearization(t, cj, [y, yp, res]);
+            callbacks.jac_times(&at, values(v), values_mut(jv))
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn quadratures(
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    q: N_Vector,
+    user_data: *mut c_void,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment. The quadratures' family was checked after
+    // IDAQuadInit, the only place where it grows.
+    unsafe {
+        guard(user_data, |callbacks, _| {
+            callbacks.quadratures(t, values(y), values(yp), values_mut(q))
+        })
+    }
+}
+
+pub(super) unsafe extern "C" fn sensitivities(
+    count: c_int,
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    res: N_Vector,
+    s: *mut N_Vector,
+    sp: *mut N_Vector,
+    residuals: *mut N_Vector,
+    user_data: *mut c_void,
+    _: N_Vector,
+    _: N_Vector,
+    _: N_Vector,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment. Each array holds `count` vectors.
+    unsafe {
+        guard(user_data, |callbacks, _| {
+            // This is the retry that `residual` could not pass on.
+            if values(res)[0].is_nan() {
+                return Reply::Retry;
+            }
+            let [s, sp, residuals] =
+                [s, sp, residuals].map(|array| slice::from_raw_parts(array, count as usize));
+            let vectors = SensitivityVectors { s, sp, residuals };
+            callbacks.sensitivities(t, values(y), values(yp), vectors)
+        })
+    }
+}

@@ -1,0 +1,222 @@
+//! The storage of every `N_Vector` that IDA uses.
+//!
+//! The vectors have the layout of SUNDIALS' serial ones, so its arithmetic works on them, but we
+//! allocate them. That makes them start as zeros, lets a refused allocation be reported, and keeps
+//! the temporaries of a second run from being allocated again.
+
+use std::cell::{Cell, RefCell};
+use std::ptr::{self, NonNull};
+use std::slice;
+
+use super::sys::*;
+use crate::memory::{self, OutOfMemory};
+
+/// All the vectors of one length in one integrator. It owns them, including those that C has
+/// cloned, and frees them together.
+pub(super) struct Family(NonNull<Pool>);
+
+/// Begins with the table that each vector points to, so a vector leads to its pool.
+#[repr(C)]
+struct Pool {
+    ops: _generic_N_Vector_Ops,
+    context: SUNContext,
+    len: usize,
+    /// The first vector made, which is never handed back.
+    first: Cell<N_Vector>,
+    /// An allocation has failed, and some vector shares the data of `first`.
+    starved: Cell<bool>,
+    nodes: RefCell<Vec<*mut Node>>,
+    /// Vectors that C has destroyed: those without data of their own, and those with.
+    spare: [Cell<*mut Node>; 2],
+}
+
+#[repr(C)]
+struct Node {
+    vector: _generic_N_Vector,
+    content: _N_VectorContent_Serial,
+    storage: Vec<f64>,
+    next_spare: *mut Node,
+}
+
+impl Family {
+    /// `arithmetic` supplies the operations on values.
+    pub fn new(
+        len: usize,
+        arithmetic: _generic_N_Vector_Ops,
+        context: SUNContext,
+    ) -> Result<Self, OutOfMemory> {
+        let ops = _generic_N_Vector_Ops {
+            nvclone: Some(clone),
+            nvcloneempty: Some(clone_empty),
+            nvdestroy: Some(destroy),
+            ..arithmetic
+        };
+        let family = Self(NonNull::from(Box::leak(Box::new(Pool {
+            ops,
+            context,
+            len,
+            first: Cell::new(ptr::null_mut()),
+            starved: Cell::new(false),
+            nodes: RefCell::new(Vec::with_capacity(32)),
+            spare: [const { Cell::new(ptr::null_mut()) }; 2],
+        }))));
+        let first = family.vector()?;
+        family.pool().first.set(first);
+        Ok(family)
+    }
+
+    fn pool(&self) -> &Pool {
+        // SAFETY: the pool lives until `drop`, and is only ever shared.
+        unsafe { self.0.as_ref() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.pool().len
+    }
+
+    /// The vector that the family was made with.
+    pub fn first(&self) -> N_Vector {
+        self.pool().first.get()
+    }
+
+    /// A new vector, valid as long as the family.
+    pub fn vector(&self) -> Result<N_Vector, OutOfMemory> {
+        // SAFETY: the pointer is that of the live pool.
+        let vector = unsafe { take(self.0.as_ptr(), true) };
+        self.check().map(|()| vector)
+    }
+
+    /// Fails if any allocation has. From then on vectors overlap, so their values mean nothing and
+    /// must not be lent out as slices.
+    #[inline]
+    pub fn check(&self) -> Result<(), OutOfMemory> {
+        match self.pool().starved.get() {
+            false => Ok(()),
+            true => Err(OutOfMemory::of::<f64>(self.len())),
+        }
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        // SAFETY: the pool and its nodes came from boxes that nothing else frees, and `Integrator`
+        // has already dropped every C object that holds a vector.
+        unsafe {
+            let pool = Box::from_raw(self.0.as_ptr());
+            for node in pool.nodes.take() {
+                drop(Box::from_raw(node));
+            }
+        }
+    }
+}
+
+/// A spare vector or a new one. It never returns null, which SUNDIALS' release build would not
+/// notice: without memory it shares the data of the first vector, and marks the pool as starved.
+///
+/// # Safety
+/// `pool_address` is that of a live pool.
+unsafe fn take(pool_address: *mut Pool, with_data: bool) -> N_Vector {
+    // SAFETY: the caller's promise.
+    let pool = unsafe { &*pool_address };
+    let spare = &pool.spare[usize::from(with_data)];
+    if let Some(node) = NonNull::new(spare.get()) {
+        // SAFETY: a spare node is live, and nobody else is using it.
+        spare.set(unsafe { node.as_ref() }.next_spare);
+        return node.as_ptr().cast();
+    }
+
+    let mut nodes = pool.nodes.borrow_mut();
+    let mut storage = Vec::new();
+    let mut data = ptr::null_mut();
+    if with_data {
+        // Long vectors would all begin at the same offset in a page, and so compete for cache sets.
+        let stagger = if pool.len < 512 {
+            0
+        } else {
+            8 * (nodes.len() % 32)
+        };
+        if !pool.starved.get()
+            && let Ok(zeros) = memory::filled(0.0, pool.len + stagger + 7)
+        {
+            storage = zeros;
+            let start = storage.as_mut_ptr();
+            data = start.wrapping_add(stagger + start.align_offset(64).min(7));
+        } else {
+            pool.starved.set(true);
+            if !pool.first.get().is_null() {
+                // SAFETY: the first vector lives as long as the pool.
+                data = unsafe { data_of(pool.first.get()) };
+            }
+        }
+    }
+    let node = Box::into_raw(Box::new(Node {
+        vector: _generic_N_Vector {
+            content: ptr::null_mut(),
+            ops: pool_address.cast(),
+            sunctx: pool.context,
+        },
+        content: _N_VectorContent_Serial {
+            length: pool.len as sunindextype,
+            own_data: 0,
+            data,
+        },
+        storage,
+        next_spare: ptr::null_mut(),
+    }));
+    // SAFETY: the node was just allocated, and stays where it is.
+    unsafe { (*node).vector.content = (&raw mut (*node).content).cast() };
+    nodes.push(node);
+    node.cast()
+}
+
+unsafe extern "C" fn clone(model: N_Vector) -> N_Vector {
+    // SAFETY: only a pool's table holds this function, and that table is the start of the pool.
+    unsafe { take((*model).ops.cast(), true) }
+}
+
+unsafe extern "C" fn clone_empty(model: N_Vector) -> N_Vector {
+    // SAFETY: as in `clone`.
+    unsafe { take((*model).ops.cast(), false) }
+}
+
+unsafe extern "C" fn destroy(vector: N_Vector) {
+    let node = vector.cast::<Node>();
+    // SAFETY: as in `clone`; and such a vector is the start of its node, which C has now given up.
+    unsafe {
+        let pool = &*(*vector).ops.cast::<Pool>();
+        let with_data = (*node).storage.capacity() > 0;
+        (*node).next_spare = pool.spare[usize::from(with_data)].replace(node);
+    }
+}
+
+/// # Safety
+/// `vector` is a live vector with the serial layout.
+#[inline(always)]
+pub(super) unsafe fn data_of(vector: N_Vector) -> *mut f64 {
+    // SAFETY: the caller's promise.
+    unsafe { (*(*vector).content.cast::<_N_VectorContent_Serial>()).data }
+}
+
+/// # Safety
+/// As for [`data_of`].
+#[inline(always)]
+pub(super) unsafe fn len_of(vector: N_Vector) -> usize {
+    // SAFETY: the caller's promise.
+    unsafe { (*(*vector).content.cast::<_N_VectorContent_Serial>()).length as usize }
+}
+
+/// # Safety
+/// `vector` belongs to a family and has data, which nothing writes during `'v`.
+#[inline(always)]
+pub(super) unsafe fn values<'v>(vector: N_Vector) -> &'v [f64] {
+    // SAFETY: the caller's promise; a family's data is initialised from the start.
+    unsafe { slice::from_raw_parts(data_of(vector), len_of(vector)) }
+}
+
+/// # Safety
+/// `vector` belongs to a family and has data, which nothing else touches during `'v`.
+#[inline(always)]
+pub(super) unsafe fn values_mut<'v>(vector: N_Vector) -> &'v mut [f64] {
+    // SAFETY: as in `values`.
+    unsafe { slice::from_raw_parts_mut(data_of(vector), len_of(vector)) }
+}

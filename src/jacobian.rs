@@ -1,0 +1,264 @@
+//! The matrix that a Jacobian callback fills, whatever its storage.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::ops::{Index, IndexMut};
+
+use ndarray::{ArrayViewMut2, ShapeBuilder};
+
+use crate::finite::first_non_finite;
+use crate::memory::{self, OutOfMemory};
+use crate::pattern::Pattern;
+
+/// How SUNDIALS stores an `n × n` matrix, column by column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Layout {
+    Dense,
+    /// Above the band, each column has `lower` more places for the factorisation to fill.
+    Band {
+        lower: usize,
+        upper: usize,
+    },
+}
+
+impl Layout {
+    pub fn column_len(self, n: usize) -> usize {
+        match self {
+            Self::Dense => n,
+            Self::Band { lower, upper } => 2 * lower + upper + 1,
+        }
+    }
+
+    /// The number of stored values, or `usize::MAX` if that overflows.
+    pub fn len(self, n: usize) -> usize {
+        self.column_len(n).saturating_mul(n)
+    }
+
+    /// Where an entry of the matrix is stored; `None` outside the band.
+    #[inline]
+    pub fn position(self, n: usize, row: usize, column: usize) -> Option<usize> {
+        match self {
+            Self::Dense => Some(column * n + row),
+            Self::Band { lower, upper } => (row <= column + lower && column <= row + upper)
+                .then(|| column * self.column_len(n) + lower + upper + row - column),
+        }
+    }
+
+    /// The inverse of `position`.
+    fn entry(self, n: usize, position: usize) -> (usize, usize) {
+        let (column, within) = (position / self.column_len(n), position % self.column_len(n));
+        match self {
+            Self::Dense => (within, column),
+            Self::Band { lower, upper } => (column + within - lower - upper, column),
+        }
+    }
+}
+
+/// A sparse matrix whose pattern grows to hold whatever a callback writes.
+#[derive(Debug)]
+pub(crate) struct Collected {
+    pub pattern: Pattern,
+    pub values: Vec<f64>,
+    /// Entries written outside `pattern` since the last `absorb`.
+    outside: HashMap<(usize, usize), f64>,
+    max_entries: usize,
+}
+
+impl Collected {
+    pub fn new(pattern: Pattern, max_entries: usize) -> Result<Self, OutOfMemory> {
+        Ok(Self {
+            values: memory::filled(0.0, pattern.len())?,
+            pattern,
+            outside: HashMap::new(),
+            max_entries,
+        })
+    }
+
+    /// Takes the newly written entries into the pattern, and says whether there were any.
+    pub fn absorb(&mut self) -> Result<bool, OutOfMemory> {
+        if self.outside.is_empty() {
+            return Ok(false);
+        }
+        let outside = std::mem::take(&mut self.outside);
+        let entries = self.pattern.entries().chain(outside.keys().copied());
+        let pattern = Pattern::from_entries(self.pattern.dim(), entries)?;
+        let mut values = memory::with_capacity(pattern.len())?;
+        values.extend(pattern.entries().map(|(row, column)| {
+            let known = self.pattern.position(row, column);
+            known.map_or_else(|| outside[&(row, column)], |at| self.values[at])
+        }));
+        (self.pattern, self.values) = (pattern, values);
+        Ok(true)
+    }
+
+    fn cell(&mut self, row: usize, column: usize) -> Option<&mut f64> {
+        if let Some(at) = self.pattern.position(row, column) {
+            return Some(&mut self.values[at]);
+        }
+        let room = self.values.len() + self.outside.len() < self.max_entries;
+        (room && self.outside.try_reserve(1).is_ok())
+            .then(|| self.outside.entry((row, column)).or_insert(0.0))
+    }
+}
+
+/// The matrix ∂F/∂y + cj·∂F/∂y' that a [`jacfn`](crate::Builder::jacfn) fills, as
+/// `jac[[row, column]] = value`. It arrives zeroed.
+///
+/// The same code serves the dense, band and sparse solvers. Writing outside the matrix, or a
+/// non-zero outside the band, makes the run end with an error that names the entry.
+pub struct Jacobian<'j> {
+    n: usize,
+    storage: Storage<'j>,
+    /// The last write that has no place in the storage. `IndexMut` must hand out a cell for it.
+    stray: Option<(usize, usize)>,
+    stray_value: f64,
+    discarded: f64,
+}
+
+enum Storage<'j> {
+    Laid(Layout, &'j mut [f64]),
+    Collected(&'j mut Collected),
+}
+
+/// What is wrong with a Jacobian that a callback has filled.
+pub(crate) enum Flaw {
+    OutsideMatrix,
+    OutsideBand { lower: usize, upper: usize },
+    TooManyEntries,
+    NonFinite(f64),
+}
+
+impl<'j> Jacobian<'j> {
+    /// `values` must be zero.
+    pub(crate) fn laid_out(n: usize, layout: Layout, values: &'j mut [f64]) -> Self {
+        Self::over(n, Storage::Laid(layout, values))
+    }
+
+    pub(crate) fn collecting(matrix: &'j mut Collected) -> Self {
+        matrix.values.fill(0.0);
+        matrix.outside.clear();
+        Self::over(matrix.pattern.dim(), Storage::Collected(matrix))
+    }
+
+    fn over(n: usize, storage: Storage<'j>) -> Self {
+        Self {
+            n,
+            storage,
+            stray: None,
+            stray_value: 0.0,
+            discarded: 0.0,
+        }
+    }
+
+    /// The number of rows, which is also the number of columns.
+    pub fn dim(&self) -> usize {
+        self.n
+    }
+
+    /// The whole matrix as an array, if the linear solver is [`dense`](crate::LinSolver::dense).
+    pub fn as_dense_mut(&mut self) -> Option<ArrayViewMut2<'_, f64>> {
+        match &mut self.storage {
+            Storage::Laid(Layout::Dense, values) => {
+                ArrayViewMut2::from_shape((self.n, self.n).f(), values).ok()
+            }
+            _ => None,
+        }
+    }
+
+    /// An entry that is wrong whatever the model is, with its row and column.
+    pub(crate) fn flaw(&self) -> Option<((usize, usize), Flaw)> {
+        self.stray_flaw().or_else(|| {
+            let (entry, value) = self.first_non_finite()?;
+            Some((entry, Flaw::NonFinite(value)))
+        })
+    }
+
+    fn stray_flaw(&self) -> Option<((usize, usize), Flaw)> {
+        let (row, column) = self.stray?;
+        let flaw = match self.storage {
+            _ if row >= self.n || column >= self.n => Flaw::OutsideMatrix,
+            _ if self.stray_value == 0.0 => return None,
+            Storage::Laid(Layout::Band { lower, upper }, _) => Flaw::OutsideBand { lower, upper },
+            _ => Flaw::TooManyEntries,
+        };
+        Some(((row, column), flaw))
+    }
+
+    fn first_non_finite(&self) -> Option<((usize, usize), f64)> {
+        match &self.storage {
+            Storage::Laid(layout, values) => {
+                let at = first_non_finite(values)?;
+                Some((layout.entry(self.n, at), values[at]))
+            }
+            Storage::Collected(matrix) => match first_non_finite(&matrix.values) {
+                Some(at) => Some((matrix.pattern.entries().nth(at)?, matrix.values[at])),
+                None => (matrix.outside.iter().map(|(&entry, &value)| (entry, value)))
+                    .filter(|(_, value)| !value.is_finite())
+                    .min_by_key(|&(entry, _)| entry),
+            },
+        }
+    }
+
+    #[cold]
+    fn unusual_cell(&mut self, row: usize, column: usize) -> &mut f64 {
+        let flawed = self.stray_flaw().is_some();
+        if let Storage::Collected(matrix) = &mut self.storage
+            && row.max(column) < self.n
+            && let Some(cell) = matrix.cell(row, column)
+        {
+            return cell;
+        }
+        if flawed {
+            // The first flaw is the one to report, so later ones go to a cell that nobody reads.
+            return &mut self.discarded;
+        }
+        self.stray = Some((row, column));
+        &mut self.stray_value
+    }
+
+    #[inline]
+    fn position(&self, row: usize, column: usize) -> Option<usize> {
+        match &self.storage {
+            _ if row >= self.n || column >= self.n => None,
+            Storage::Laid(layout, _) => layout.position(self.n, row, column),
+            Storage::Collected(matrix) => matrix.pattern.position(row, column),
+        }
+    }
+}
+
+impl Index<[usize; 2]> for Jacobian<'_> {
+    type Output = f64;
+
+    /// An entry that has not been written is zero.
+    #[inline]
+    fn index(&self, [row, column]: [usize; 2]) -> &f64 {
+        match (&self.storage, self.position(row, column)) {
+            (Storage::Laid(_, values), Some(at)) => &values[at],
+            (Storage::Collected(matrix), Some(at)) => &matrix.values[at],
+            (Storage::Collected(matrix), None) => {
+                matrix.outside.get(&(row, column)).unwrap_or(&0.0)
+            }
+            (Storage::Laid(..), None) => &0.0,
+        }
+    }
+}
+
+impl IndexMut<[usize; 2]> for Jacobian<'_> {
+    #[inline]
+    fn index_mut(&mut self, [row, column]: [usize; 2]) -> &mut f64 {
+        let Some(at) = self.position(row, column) else {
+            return self.unusual_cell(row, column);
+        };
+        match &mut self.storage {
+            Storage::Laid(_, values) => &mut values[at],
+            Storage::Collected(matrix) => &mut matrix.values[at],
+        }
+    }
+}
+
+impl fmt::Debug for Jacobian<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_struct("Jacobian");
+        out.field("dim", &self.n).finish_non_exhaustive()
+    }
+}

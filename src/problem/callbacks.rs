@@ -1,0 +1,219 @@
+//! The user's closures, and the view of them that the rest of the crate gets.
+
+use anyhow::Result;
+
+use super::event::{Action, Changes, Event, EventState};
+use crate::autodiff::Differentiable;
+use crate::jacobian::Jacobian;
+use crate::results::Flag;
+
+/// The point at which a Krylov callback works with J = ∂F/∂y + cj·∂F/∂y'.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Linearization<'l> {
+    /// The time.
+    pub t: f64,
+    /// The variables.
+    pub y: &'l [f64],
+    /// Their derivatives.
+    pub yp: &'l [f64],
+    /// The residual there.
+    pub res: &'l [f64],
+    /// The factor of ∂F/∂y', proportional to the inverse of the step size.
+    pub cj: f64,
+    /// In `prec_solvefn`, the tolerance for a preconditioner that iterates; otherwise `None`.
+    pub delta: Option<f64>,
+}
+
+/// How far a run has come, for [`Builder::progress`](crate::Builder::progress).
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The end of the step just taken. It may lie beyond the last output time.
+    pub t: f64,
+    /// The size of that step.
+    pub step_size: f64,
+    /// The steps taken in this run.
+    pub steps: u64,
+}
+
+/// An error or a warning in SUNDIALS' own words, for
+/// [`Builder::err_handler`](crate::Builder::err_handler).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Message {
+    /// 99 for a warning, and negative for an error. It may differ from the flag of the failure.
+    pub code: i32,
+    /// The C function that spoke.
+    pub function: String,
+    /// What it said.
+    pub text: String,
+}
+
+type Residual<'a, D> =
+    Box<dyn FnMut(&mut D, f64, &[f64], &[f64], &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
+type Function<'a, D> =
+    Box<dyn FnMut(&mut D, f64, &[f64], &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
+type Matrix<'a, D> =
+    Box<dyn FnMut(&mut D, &Linearization<'_>, &mut Jacobian<'_>) -> Result<()> + Send + 'a>;
+type Setup<'a, D> = Box<dyn FnMut(&mut D, &Linearization<'_>) -> Result<()> + Send + 'a>;
+type Operator<'a, D> =
+    Box<dyn FnMut(&mut D, &Linearization<'_>, &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
+type Handler<'a, D> = Box<dyn FnMut(&mut Event<'_, D>) -> Result<Action> + Send + 'a>;
+type Listener<'a, T> = Box<dyn FnMut(&T) -> Result<()> + Send + 'a>;
+
+pub(crate) struct Callbacks<'a, D> {
+    pub data: D,
+    pub residual: Residual<'a, D>,
+    pub takes_params: bool,
+    pub as_model: Option<fn(&D) -> &dyn Differentiable>,
+    pub jacobian: Option<Matrix<'a, D>>,
+    pub roots: Option<Function<'a, D>>,
+    pub quadratures: Option<Function<'a, D>>,
+    pub prec_setup: Option<Setup<'a, D>>,
+    pub prec_solve: Option<Operator<'a, D>>,
+    pub jac_times_setup: Option<Setup<'a, D>>,
+    pub jac_times: Option<Operator<'a, D>>,
+    pub onroot: Option<Handler<'a, D>>,
+    pub ontstop: Option<Handler<'a, D>>,
+    pub progress: Option<Listener<'a, Progress>>,
+    pub messages: Option<Listener<'a, Message>>,
+}
+
+impl<'a, D> Callbacks<'a, D> {
+    pub fn new(data: D, residual: Residual<'a, D>) -> Self {
+        Self {
+            data,
+            residual,
+            takes_params: false,
+            as_model: None,
+            jacobian: None,
+            roots: None,
+            quadratures: None,
+            prec_setup: None,
+            prec_solve: None,
+            jac_times_setup: None,
+            jac_times: None,
+            onroot: None,
+            ontstop: None,
+            progress: None,
+            messages: None,
+        }
+    }
+}
+
+/// Which callbacks there are.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Provided {
+    pub params: bool,
+    pub model: bool,
+    pub jacobian: bool,
+    pub roots: bool,
+    pub quadratures: bool,
+    pub prec_setup: bool,
+    pub prec_solve: bool,
+    pub jac_times_setup: bool,
+    pub jac_times: bool,
+    pub onroot: bool,
+    pub progress: bool,
+}
+
+/// [`Callbacks`] without the type of their data, so that the solver is compiled only once.
+/// A callback that is absent does nothing.
+pub(crate) trait System {
+    fn provided(&self) -> Provided;
+    fn model(&self) -> Option<&dyn Differentiable>;
+    fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], r: &mut [f64]) -> Result<()>;
+    fn jacobian(&mut self, at: &Linearization<'_>, jacobian: &mut Jacobian<'_>) -> Result<()>;
+    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Result<()>;
+    fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Result<()>;
+    fn prec_setup(&mut self, at: &Linearization<'_>) -> Result<()>;
+    fn prec_solve(&mut self, at: &Linearization<'_>, r: &[f64], z: &mut [f64]) -> Result<()>;
+    fn jac_times_setup(&mut self, at: &Linearization<'_>) -> Result<()>;
+    fn jac_times(&mut self, at: &Linearization<'_>, v: &[f64], jv: &mut [f64]) -> Result<()>;
+    /// Runs the handler for a root or a stop time. Without one, the answer is to stop.
+    fn event(&mut self, kind: Flag, state: EventState<'_>) -> Result<(Action, Changes)>;
+    fn progress(&mut self, progress: &Progress) -> Result<()>;
+    fn message(&mut self, message: &Message) -> Result<()>;
+}
+
+macro_rules! call_if_present {
+    ($callback:expr, $($argument:expr),*) => {
+        $callback.as_mut().map_or(Ok(()), |callback| callback($($argument),*))
+    };
+}
+
+impl<D> System for Callbacks<'_, D> {
+    fn provided(&self) -> Provided {
+        Provided {
+            params: self.takes_params,
+            model: self.as_model.is_some(),
+            jacobian: self.jacobian.is_some(),
+            roots: self.roots.is_some(),
+            quadratures: self.quadratures.is_some(),
+            prec_setup: self.prec_setup.is_some(),
+            prec_solve: self.prec_solve.is_some(),
+            jac_times_setup: self.jac_times_setup.is_some(),
+            jac_times: self.jac_times.is_some(),
+            onroot: self.onroot.is_some(),
+            progress: self.progress.is_some(),
+        }
+    }
+
+    fn model(&self) -> Option<&dyn Differentiable> {
+        self.as_model.map(|as_model| as_model(&self.data))
+    }
+
+    fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], r: &mut [f64]) -> Result<()> {
+        (self.residual)(&mut self.data, t, y, yp, p, r)
+    }
+
+    fn jacobian(&mut self, at: &Linearization<'_>, jacobian: &mut Jacobian<'_>) -> Result<()> {
+        call_if_present!(self.jacobian, &mut self.data, at, jacobian)
+    }
+
+    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Result<()> {
+        call_if_present!(self.roots, &mut self.data, t, y, yp, g)
+    }
+
+    fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Result<()> {
+        call_if_present!(self.quadratures, &mut self.data, t, y, yp, q)
+    }
+
+    fn prec_setup(&mut self, at: &Linearization<'_>) -> Result<()> {
+        call_if_present!(self.prec_setup, &mut self.data, at)
+    }
+
+    fn prec_solve(&mut self, at: &Linearization<'_>, r: &[f64], z: &mut [f64]) -> Result<()> {
+        call_if_present!(self.prec_solve, &mut self.data, at, r, z)
+    }
+
+    fn jac_times_setup(&mut self, at: &Linearization<'_>) -> Result<()> {
+        call_if_present!(self.jac_times_setup, &mut self.data, at)
+    }
+
+    fn jac_times(&mut self, at: &Linearization<'_>, v: &[f64], jv: &mut [f64]) -> Result<()> {
+        call_if_present!(self.jac_times, &mut self.data, at, v, jv)
+    }
+
+    fn event(&mut self, kind: Flag, state: EventState<'_>) -> Result<(Action, Changes)> {
+        let handler = match kind {
+            Flag::RootReturn => &mut self.onroot,
+            _ => &mut self.ontstop,
+        };
+        let Some(handler) = handler else {
+            return Ok((Action::Stop, Changes::default()));
+        };
+        let data = &mut self.data;
+        let mut event = Event { data, state };
+        Ok((handler(&mut event)?, event.state.changes))
+    }
+
+    fn progress(&mut self, progress: &Progress) -> Result<()> {
+        call_if_present!(self.progress, progress)
+    }
+
+    fn message(&mut self, message: &Message) -> Result<()> {
+        call_if_present!(self.messages, message)
+    }
+}

@@ -1,0 +1,373 @@
+//! Calling the user's code and checking what it wrote.
+
+use super::callbacks::{Linearization, System};
+use super::options::Options;
+use super::outcome::Recoverable;
+use crate::autodiff::Failure;
+use crate::error::{Error, ErrorKind};
+use crate::finite::first_non_finite;
+use crate::jacobian::{Flaw, Jacobian};
+use crate::memory::OutOfMemory;
+use crate::names::{Bytes, Names, Number};
+
+/// Fills an output before a callback runs. No arithmetic makes this NaN, so finding it afterwards
+/// shows that the entry was left alone.
+const UNWRITTEN: f64 = f64::from_bits(0x7ff8_0000_1da1_da00);
+
+/// A larger root value could overflow in IDA's secant step.
+const MAX_ROOT_VALUE: f64 = 1e150;
+
+/// A callback, as messages speak of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Callee {
+    pub title: &'static str,
+    output: &'static str,
+    /// Whether the output has one entry per variable.
+    named: bool,
+}
+
+impl Callee {
+    pub const RESIDUAL: Self = Self::new("the residual", "r", true);
+    pub const JACOBIAN: Self = Self::new("the Jacobian", "jac", false);
+    pub const JAC_TIMES: Self = Self::new("the Jacobian-vector product", "jv", true);
+    pub const SENSITIVITY: Self = Self::new("a derivative of the residual", "r", true);
+    const RIGHT_SIDE: Self = Self::new("the right-hand side", "f", true);
+    const ROOTS: Self = Self::new("the root function", "g", false);
+    const QUADRATURES: Self = Self::new("the integrand", "q", false);
+    const PRECONDITIONER: Self = Self::new("the preconditioner", "z", true);
+
+    const fn new(title: &'static str, output: &'static str, named: bool) -> Self {
+        Self {
+            title,
+            output,
+            named,
+        }
+    }
+
+    fn entry(self, index: usize, names: &Names) -> String {
+        match self.named {
+            true => names.entry(self.output, index),
+            false => format!("{}[{index}]", self.output),
+        }
+    }
+}
+
+/// Why a callback gave no usable result.
+pub(crate) enum Refusal {
+    /// A smaller step may help.
+    Retry(Setback),
+    Fatal(Error),
+}
+
+/// A recoverable failure, kept in case the run ends because of it.
+#[derive(Debug)]
+pub(crate) struct Setback {
+    pub callee: Callee,
+    pub t: f64,
+    pub trouble: Trouble,
+}
+
+#[derive(Debug)]
+pub(crate) enum Trouble {
+    /// The user's own [`Recoverable`] error.
+    Asked(anyhow::Error),
+    NonFinite {
+        row: usize,
+        /// Only a Jacobian has one.
+        column: Option<usize>,
+        value: f64,
+    },
+}
+
+impl Setback {
+    pub fn non_finite(
+        callee: Callee,
+        t: f64,
+        row: usize,
+        column: Option<usize>,
+        value: f64,
+    ) -> Self {
+        let trouble = Trouble::NonFinite { row, column, value };
+        Self { callee, t, trouble }
+    }
+
+    pub fn describe(&self, names: &Names) -> String {
+        let (title, t) = (self.callee.title, Number(self.t));
+        match &self.trouble {
+            Trouble::Asked(error) => format!("{title} failed at t = {t}: {error:#}"),
+            Trouble::NonFinite { row, column, value } => {
+                let entry = match column {
+                    Some(column) => jacobian_entry(*row, *column, names),
+                    None => self.callee.entry(*row, names),
+                };
+                format!("{title} gave {entry} = {value} at t = {t}")
+            }
+        }
+    }
+
+    /// The error for a place where nothing can be tried again.
+    pub fn into_error(self, names: &Names) -> Error {
+        let message = self.describe(names);
+        match self.trouble {
+            Trouble::Asked(error) => Error::new(ErrorKind::Callback, message).with_source(error),
+            Trouble::NonFinite { .. } => {
+                let message = format!("{message}; make it finite there");
+                Error::new(ErrorKind::Callback, message)
+            }
+        }
+    }
+}
+
+impl Refusal {
+    /// Sorts an error of the user's into recoverable and fatal.
+    #[cold]
+    pub fn from_user(callee: Callee, t: f64, error: anyhow::Error) -> Self {
+        if error.is::<Recoverable>() || error.chain().any(|cause| cause.is::<Recoverable>()) {
+            let trouble = Trouble::Asked(error);
+            return Self::Retry(Setback { callee, t, trouble });
+        }
+        Self::Fatal(callback_failed(callee.title, t, error))
+    }
+
+    pub fn into_error(self, names: &Names) -> Error {
+        match self {
+            Self::Retry(setback) => setback.into_error(names),
+            Self::Fatal(error) => error,
+        }
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Self::Fatal(error)
+    }
+}
+
+impl From<OutOfMemory> for Refusal {
+    fn from(refused: OutOfMemory) -> Self {
+        Self::Fatal(refused.into())
+    }
+}
+
+pub(crate) fn callback_failed(title: &str, t: f64, error: anyhow::Error) -> Error {
+    let message = format!("{title} failed at t = {}: {error:#}", Number(t));
+    Error::new(ErrorKind::Callback, message).with_source(error)
+}
+
+/// `jac[[9, 3]]`, with the equation and the variable if they have names.
+pub(crate) fn jacobian_entry(row: usize, column: usize, names: &Names) -> String {
+    match names.get(row).zip(names.get(column)) {
+        Some((equation, variable)) => {
+            format!("jac[[{row}, {column}]] (equation {equation}, variable {variable})")
+        }
+        None => format!("jac[[{row}, {column}]]"),
+    }
+}
+
+/// The user's problem. Every call first looks for a deadline or a cancellation.
+pub(crate) struct Checked<'p> {
+    pub system: &'p mut dyn System,
+    pub options: &'p Options,
+}
+
+impl Checked<'_> {
+    pub fn reborrow(&mut self) -> Checked<'_> {
+        Checked {
+            system: self.system,
+            options: self.options,
+        }
+    }
+
+    #[inline(always)]
+    pub fn residual(
+        &mut self,
+        t: f64,
+        y: &[f64],
+        yp: &[f64],
+        r: &mut [f64],
+    ) -> Result<(), Refusal> {
+        self.residual_for(&self.options.params, t, y, yp, r)
+    }
+
+    /// The residual with other parameters than the problem's own.
+    #[inline(always)]
+    pub fn residual_for(
+        &mut self,
+        params: &[f64],
+        t: f64,
+        y: &[f64],
+        yp: &[f64],
+        r: &mut [f64],
+    ) -> Result<(), Refusal> {
+        self.fill(Callee::RESIDUAL, t, r, |system, r| {
+            system.residual(t, y, yp, params, r)
+        })
+    }
+
+    /// Anything wrong here is fatal: IDA's root search cannot retry, and never ends on a NaN.
+    pub fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Result<(), Error> {
+        if !t.is_finite() {
+            let message = "the search for a root overflowed; scale the root function down";
+            return Err(Error::new(ErrorKind::Callback, message));
+        }
+        self.fill(Callee::ROOTS, t, g, |system, g| system.roots(t, y, yp, g))
+            .map_err(|refusal| refusal.into_error(&self.options.names))?;
+        for value in g {
+            *value = value.clamp(-MAX_ROOT_VALUE, MAX_ROOT_VALUE);
+        }
+        Ok(())
+    }
+
+    pub fn quadratures(
+        &mut self,
+        t: f64,
+        y: &[f64],
+        yp: &[f64],
+        q: &mut [f64],
+    ) -> Result<(), Refusal> {
+        self.fill(Callee::QUADRATURES, t, q, |system, q| {
+            system.quadratures(t, y, yp, q)
+        })
+    }
+
+    pub fn prec_setup(&mut self, at: &Linearization<'_>) -> Result<(), Refusal> {
+        self.fill(Callee::PRECONDITIONER, at.t, &mut [], |system, _| {
+            system.prec_setup(at)
+        })
+    }
+
+    pub fn prec_solve(
+        &mut self,
+        at: &Linearization<'_>,
+        r: &[f64],
+        z: &mut [f64],
+    ) -> Result<(), Refusal> {
+        self.fill(Callee::PRECONDITIONER, at.t, z, |system, z| {
+            system.prec_solve(at, r, z)
+        })
+    }
+
+    pub fn jac_times_setup(&mut self, at: &Linearization<'_>) -> Result<(), Refusal> {
+        self.fill(Callee::JAC_TIMES, at.t, &mut [], |system, _| {
+            system.jac_times_setup(at)
+        })
+    }
+
+    pub fn jac_times(
+        &mut self,
+        at: &Linearization<'_>,
+        v: &[f64],
+        jv: &mut [f64],
+    ) -> Result<(), Refusal> {
+        self.fill(Callee::JAC_TIMES, at.t, jv, |system, jv| {
+            system.jac_times(at, v, jv)
+        })
+    }
+
+    /// Runs the user's `jacfn`.
+    pub fn jacobian(
+        &mut self,
+        at: &Linearization<'_>,
+        mut jacobian: Jacobian<'_>,
+    ) -> Result<(), Refusal> {
+        self.fill(Callee::JACOBIAN, at.t, &mut [], |system, _| {
+            system.jacobian(at, &mut jacobian)
+        })?;
+        let Some(((row, column), flaw)) = jacobian.flaw() else {
+            return Ok(());
+        };
+        let n = jacobian.dim();
+        let (kind, place) = match flaw {
+            Flaw::NonFinite(value) => {
+                let setback = Setback::non_finite(Callee::JACOBIAN, at.t, row, Some(column), value);
+                return Err(Refusal::Retry(setback));
+            }
+            Flaw::OutsideMatrix => (
+                ErrorKind::Callback,
+                format!(
+                    "outside the {n} × {n} matrix; indices run from 0 to {}",
+                    n - 1
+                ),
+            ),
+            Flaw::OutsideBand { lower, upper } => (
+                ErrorKind::Callback,
+                format!("outside `LinSolver::band({lower}, {upper})`; widen the band"),
+            ),
+            Flaw::TooManyEntries => (
+                ErrorKind::LimitExceeded,
+                format!(
+                    "for which there is no room in memory or within the limit of {}; write only \
+                     the non-zero entries, or raise `max_matrix_bytes`",
+                    Bytes(self.options.limits.matrix_bytes)
+                ),
+            ),
+        };
+        let entry = jacobian_entry(row, column, &self.options.names);
+        Err(Error::new(kind, format!("the Jacobian wrote {entry}, {place}")).into())
+    }
+
+    /// Translates the failure of an evaluation with dual numbers, a tape or a tracer.
+    pub fn refusal(&self, failure: Failure, t: f64, n: usize) -> Refusal {
+        match failure {
+            Failure::User(error) => Refusal::from_user(Callee::RESIDUAL, t, error),
+            Failure::OutOfMemory(refused) => refused.into(),
+            Failure::TooDense { entries } => {
+                let remedy = "use a Krylov solver";
+                (self.options)
+                    .matrix_too_large("the Jacobian", n, entries, remedy)
+                    .into()
+            }
+        }
+    }
+
+    /// Asks for a retry if we computed something non-finite from the user's model.
+    #[inline(always)]
+    pub fn require_finite(callee: Callee, t: f64, values: &[f64]) -> Result<(), Refusal> {
+        match first_non_finite(values) {
+            None => Ok(()),
+            Some(row) => {
+                let setback = Setback::non_finite(callee, t, row, None, values[row]);
+                Err(Refusal::Retry(setback))
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn fill(
+        &mut self,
+        callee: Callee,
+        t: f64,
+        output: &mut [f64],
+        call: impl FnOnce(&mut dyn System, &mut [f64]) -> anyhow::Result<()>,
+    ) -> Result<(), Refusal> {
+        self.options.interrupt.check()?;
+        output.fill(UNWRITTEN);
+        call(self.system, output).map_err(|error| Refusal::from_user(callee, t, error))?;
+        match first_non_finite(output) {
+            None => Ok(()),
+            Some(index) => Err(self.unusable(callee, t, output, index)),
+        }
+    }
+
+    #[cold]
+    fn unusable(&self, callee: Callee, t: f64, output: &[f64], non_finite: usize) -> Refusal {
+        let unwritten = |value: &f64| value.abs().to_bits() == UNWRITTEN.to_bits();
+        let Some(index) = output.iter().position(unwritten) else {
+            let value = output[non_finite];
+            return Refusal::Retry(Setback::non_finite(callee, t, non_finite, None, value));
+        };
+        let callee = match callee {
+            Callee::RESIDUAL if !self.options.masses.is_empty() => Callee::RIGHT_SIDE,
+            other => other,
+        };
+        let message = format!(
+            "{} never wrote {} at t = {}; assign all {} entries in every call (they do not arrive \
+             zeroed, so `+=` alone is not enough)",
+            callee.title,
+            callee.entry(index, &self.options.names),
+            Number(t),
+            output.len()
+        );
+        Error::new(ErrorKind::Callback, message).into()
+    }
+}

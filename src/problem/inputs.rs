@@ -1,0 +1,102 @@
+//! Lists of numbers as users pass them, and the checks that they all need.
+
+use std::borrow::Borrow;
+
+use crate::error::{Error, ErrorKind, require};
+use crate::memory;
+use crate::names::{Names, Number};
+
+/// Any list of `f64`: an array, a `Vec`, a slice, a mapped range, an ndarray array or one of its
+/// rows. A 2-D array is read row by row.
+pub trait Floats: IntoIterator<Item: Borrow<f64>> {}
+
+impl<T: IntoIterator<Item: Borrow<f64>>> Floats for T {}
+
+/// The longest list that we read. It stops an endless iterator, and keeps indices within 32 bits.
+pub(crate) const MAX_LIST: usize = 1 << 28;
+
+/// Beyond this, the difference of two times could overflow.
+const MAX_TIME: f64 = 1e300;
+
+/// Replaces the contents of `list` with `items`, reusing its memory.
+pub(crate) fn collect<T>(
+    argument: &str,
+    items: impl Iterator<Item = T>,
+    list: &mut Vec<T>,
+) -> Result<(), Error> {
+    let too_long = || {
+        let message =
+            format!("`{argument}` has more than {MAX_LIST} entries; pass a shorter, finite list");
+        Err(Error::new(ErrorKind::LimitExceeded, message))
+    };
+    list.clear();
+    if items.size_hint().0 > MAX_LIST {
+        return too_long();
+    }
+    memory::reserve(list, items.size_hint().0)?;
+    for item in items {
+        if list.len() == MAX_LIST {
+            return too_long();
+        }
+        memory::push(list, item)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn collect_floats(
+    argument: &str,
+    floats: impl Floats,
+    list: &mut Vec<f64>,
+) -> Result<(), Error> {
+    collect(argument, floats.into_iter().map(|x| *x.borrow()), list)
+}
+
+pub(crate) fn check_finite(argument: &str, values: &[f64], names: &Names) -> Result<(), Error> {
+    if let Some(index) = crate::finite::first_non_finite(values) {
+        let entry = names.entry(argument, index);
+        let value = values[index];
+        return Err(crate::error::invalid!(
+            "{entry} is {value}; give a finite number"
+        ));
+    }
+    Ok(())
+}
+
+pub(crate) fn check_time(argument: impl std::fmt::Display, t: f64) -> Result<(), Error> {
+    require!(
+        t.abs() <= MAX_TIME,
+        "{argument} is {}; give a finite time, of size at most {MAX_TIME:e}",
+        Number(t)
+    );
+    Ok(())
+}
+
+/// Checks, one at a time, that output times are finite and run one way. Repeats are allowed.
+#[derive(Default)]
+pub(crate) struct Times {
+    count: usize,
+    last: f64,
+    direction: Option<f64>,
+}
+
+impl Times {
+    pub fn accept(&mut self, t: f64) -> Result<(), Error> {
+        let (index, last) = (self.count, self.last);
+        check_time(format_args!("tspan[{index}]"), t)?;
+        if index > 0 && t != last {
+            let direction = (t - last).signum();
+            require!(
+                *self.direction.get_or_insert(direction) == direction,
+                "tspan[{index}] = {t} turns back after {last}; sort the times so that they only \
+                 increase or only decrease"
+            );
+        }
+        (self.count, self.last) = (index + 1, t);
+        Ok(())
+    }
+
+    /// 1 or -1, once two different times have been seen.
+    pub fn direction(&self) -> Option<f64> {
+        self.direction
+    }
+}

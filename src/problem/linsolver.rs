@@ -1,0 +1,193 @@
+//! The choice of linear solver.
+
+use crate::error::{Error, require};
+use crate::jacobian::Layout;
+
+/// How the linear systems of Newton's method are solved.
+///
+/// With the dense, band and Krylov solvers, results equal those of C IDA.
+///
+/// ```
+/// use sundials_ida::LinSolver;
+///
+/// let tridiagonal = LinSolver::band(1, 1);
+/// let matrix_free = LinSolver::spgmr().maxl(10).band_preconditioner(1, 1);
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LinSolver {
+    pub(crate) method: Method,
+    pub(crate) maxl: Option<usize>,
+    pub(crate) max_restarts: Option<usize>,
+    /// The diagonals below and above the main one that the preconditioner keeps.
+    pub(crate) kept_band: Option<(usize, usize)>,
+    /// Those that its difference quotients assume.
+    pub(crate) difference_band: Option<(usize, usize)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Method {
+    Dense,
+    Band { lower: usize, upper: usize },
+    Krylov(Krylov),
+    Pattern(crate::kernels::Choice),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Krylov {
+    Gmres,
+    Fgmres,
+    Bicgstab,
+    Tfqmr,
+}
+
+impl Default for LinSolver {
+    fn default() -> Self {
+        Self::dense()
+    }
+}
+
+impl LinSolver {
+    fn new(method: Method) -> Self {
+        Self {
+            method,
+            maxl: None,
+            max_restarts: None,
+            kept_band: None,
+            difference_band: None,
+        }
+    }
+
+    /// LU factorisation of the full matrix. This is the default.
+    pub fn dense() -> Self {
+        Self::new(Method::Dense)
+    }
+
+    /// LU factorisation of a matrix with `lower` diagonals below the main one and `upper` above
+    /// (`lband` and `uband` in scikits.odes). Widths beyond the size of the problem are cut to fit.
+    pub fn band(lower: usize, upper: usize) -> Self {
+        Self::new(Method::Band { lower, upper })
+    }
+
+    /// Finds the Jacobian's pattern, and picks the dense, the band or (with the feature `sparse`)
+    /// the sparse factorisation to suit it. [`Stats::linear_solver`](crate::Stats::linear_solver)
+    /// says which.
+    pub fn auto() -> Self {
+        Self::new(Method::Pattern(crate::kernels::Choice::Auto))
+    }
+
+    /// Finds the Jacobian's pattern, and uses a sparse LU factorisation. Needs the feature `sparse`.
+    #[cfg(feature = "sparse")]
+    pub fn sparse() -> Self {
+        Self::new(Method::Pattern(crate::kernels::Choice::Sparse))
+    }
+
+    /// GMRES. Like the other Krylov methods it stores no matrix, and on most problems it needs a
+    /// preconditioner.
+    pub fn spgmr() -> Self {
+        Self::new(Method::Krylov(Krylov::Gmres))
+    }
+
+    /// Flexible GMRES.
+    pub fn spfgmr() -> Self {
+        Self::new(Method::Krylov(Krylov::Fgmres))
+    }
+
+    /// BiCGStab.
+    pub fn spbcgs() -> Self {
+        Self::new(Method::Krylov(Krylov::Bicgstab))
+    }
+
+    /// Transpose-free QMR.
+    pub fn sptfqmr() -> Self {
+        Self::new(Method::Krylov(Krylov::Tfqmr))
+    }
+
+    /// The largest Krylov dimension; 5 by default. A value beyond both 100 and the size of the
+    /// problem is cut to the larger of these.
+    #[must_use]
+    pub fn maxl(mut self, maxl: usize) -> Self {
+        self.maxl = Some(maxl);
+        self
+    }
+
+    /// How often `spgmr` or `spfgmr` may restart in one solve, up to 1000; never by default.
+    #[must_use]
+    pub fn max_restarts(mut self, restarts: usize) -> Self {
+        self.max_restarts = Some(restarts);
+        self
+    }
+
+    /// Preconditions a Krylov method with a band approximation of the Jacobian, which IDA builds
+    /// from the residual alone (its band-block-diagonal preconditioner, IDABBDPRE).
+    #[must_use]
+    pub fn band_preconditioner(mut self, lower: usize, upper: usize) -> Self {
+        self.kept_band = Some((lower, upper));
+        self
+    }
+
+    /// The band that the difference quotients of the [`band_preconditioner`] assume; by default
+    /// the one that it keeps. Giving the Jacobian's true widths costs more residual calls, and
+    /// keeps far entries from being added to near ones.
+    ///
+    /// [`band_preconditioner`]: Self::band_preconditioner
+    #[must_use]
+    pub fn difference_band(mut self, lower: usize, upper: usize) -> Self {
+        self.difference_band = Some((lower, upper));
+        self
+    }
+
+    /// How IDA stores the matrix, if it does.
+    pub(crate) fn layout(&self) -> Option<Layout> {
+        match self.method {
+            Method::Dense => Some(Layout::Dense),
+            Method::Band { lower, upper } => Some(Layout::Band { lower, upper }),
+            Method::Krylov(_) | Method::Pattern(_) => None,
+        }
+    }
+
+    pub(crate) fn is_krylov(&self) -> bool {
+        matches!(self.method, Method::Krylov(_))
+    }
+
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        for (setter, used) in [
+            ("maxl", self.maxl.is_some()),
+            ("band_preconditioner", self.kept_band.is_some()),
+        ] {
+            require!(
+                !used || self.is_krylov(),
+                "`{setter}` is set on a direct linear solver; remove it, or use a Krylov solver \
+                 such as `LinSolver::spgmr()`"
+            );
+        }
+        require!(self.maxl != Some(0), "maxl is 0; give 1 or more");
+        if let Some(restarts) = self.max_restarts {
+            require!(
+                matches!(self.method, Method::Krylov(Krylov::Gmres | Krylov::Fgmres)),
+                "`max_restarts` works only with `spgmr` and `spfgmr`; remove it, or use one of them"
+            );
+            require!(
+                restarts <= 1000,
+                "max_restarts is {restarts}; give at most 1000"
+            );
+        }
+        require!(
+            self.difference_band.is_none() || self.kept_band.is_some(),
+            "`difference_band` is set without `band_preconditioner`; add that, or remove this"
+        );
+        Ok(())
+    }
+
+    /// This solver with every default filled in and every size cut to fit `n` unknowns.
+    pub(crate) fn fitted(&self, n: usize) -> Self {
+        let cut = |(lower, upper): (usize, usize)| (lower.min(n - 1), upper.min(n - 1));
+        let mut fitted = self.clone();
+        if let Method::Band { lower, upper } = &mut fitted.method {
+            (*lower, *upper) = cut((*lower, *upper));
+        }
+        fitted.maxl = Some(self.maxl.unwrap_or(5).min(n.max(100)));
+        fitted.kept_band = self.kept_band.map(cut);
+        fitted.difference_band = self.difference_band.or(self.kept_band).map(cut);
+        fitted
+    }
+}

@@ -1,0 +1,31 @@
+//! What the user states: callbacks, options and their validation, events.
+
+mod callbacks;
+mod checked;
+mod differentiator;
+mod event;
+mod inputs;
+mod interrupt;
+mod linsolver;
+mod options;
+mod outcome;
+mod tolerances;
+mod validation;
+
+pub(crate) use callbacks::{Callbacks, Provided, System};
+pub use callbacks::{Linearization, Message, Progress};
+pub(crate) use checked::{
+    Callee, Checked, Refusal, Setback, Trouble, callback_failed, jacobian_entry,
+};
+pub(crate) use differentiator::Differentiator;
+pub use event::{Action, Event};
+pub(crate) use event::{Changes, EventState};
+pub use inputs::Floats;
+pub(crate) use inputs::{Times, check_finite, check_time, collect, collect_floats};
+pub use interrupt::CancelToken;
+pub use linsolver::LinSolver;
+pub(crate) use linsolver::{Krylov, Method};
+pub(crate) use options::Options;
+pub use options::{Constraint, InitCond, Kernels};
+pub use outcome::{Outcome, Recoverable};
+pub(crate) use tolerances::{Absolute, Tolerances};

@@ -1,0 +1,213 @@
+//! Every setting of a solver, as plain data.
+
+use super::callbacks::Provided;
+use super::interrupt::Interrupt;
+use super::linsolver::{LinSolver, Method};
+use super::tolerances::Tolerances;
+use crate::kernels::Isa;
+use crate::memory::{self, OutOfMemory};
+use crate::names::Names;
+use crate::results::Direction;
+
+/// Which initial values IDA corrects, so that the residual is zero at the start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum InitCond {
+    /// Keep the differential variables; find their derivatives and the algebraic variables
+    /// (`IDA_YA_YDP_INIT`). The derivatives of algebraic variables stay as guessed.
+    Yp0,
+    /// Keep all derivatives; find all variables (`IDA_Y_INIT`). This finds a steady start.
+    Y0,
+}
+
+/// A sign that a variable must keep at every internal step. Outputs are interpolated, so they can
+/// stray by about the tolerance, and the residual may still be tried on the wrong side.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Constraint {
+    /// y ≥ 0
+    NonNegative,
+    /// y > 0
+    Positive,
+    /// y ≤ 0
+    NonPositive,
+    /// y < 0
+    Negative,
+}
+
+impl Constraint {
+    pub(crate) fn allows(self, value: f64) -> bool {
+        match self {
+            Self::NonNegative => value >= 0.0,
+            Self::Positive => value > 0.0,
+            Self::NonPositive => value <= 0.0,
+            Self::Negative => value < 0.0,
+        }
+    }
+
+    /// The number that stands for it in IDA.
+    fn code(self) -> f64 {
+        match self {
+            Self::NonNegative => 1.0,
+            Self::Positive => 2.0,
+            Self::NonPositive => -1.0,
+            Self::Negative => -2.0,
+        }
+    }
+}
+
+/// Whose vector operations and factorisations IDA runs on. All give the same numbers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Kernels {
+    /// Ours, with AVX2 if the CPU has it.
+    #[default]
+    Tuned,
+    /// Ours, without AVX2.
+    Portable,
+    /// SUNDIALS' own.
+    Stock,
+}
+
+impl Kernels {
+    pub(crate) fn isa(self) -> Isa {
+        match self {
+            Self::Tuned => Isa::detect(),
+            Self::Portable | Self::Stock => Isa::PORTABLE,
+        }
+    }
+}
+
+/// `None` leaves IDA's own default in force.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub tolerances: Tolerances,
+    pub kernels: Kernels,
+    pub linsolver: LinSolver,
+    pub sparsity: Option<Vec<(usize, usize)>>,
+
+    pub order: Option<usize>,
+    pub max_steps: Option<usize>,
+    pub first_step_size: Option<f64>,
+    pub max_step_size: Option<f64>,
+    pub min_step_size: Option<f64>,
+    pub max_nonlin_iters: Option<usize>,
+    pub max_conv_fails: Option<usize>,
+    pub max_err_test_fails: Option<usize>,
+    pub nonlin_conv_coef: Option<f64>,
+
+    pub initcond: Option<InitCond>,
+    pub initcond_offset: Option<f64>,
+    pub algebraic: Vec<usize>,
+    pub exclude_algebraic: bool,
+    pub constraints: Vec<(usize, Constraint)>,
+
+    pub roots: usize,
+    pub root_directions: Option<Vec<Option<Direction>>>,
+    pub tstop: Option<f64>,
+    /// In increasing order.
+    pub stop_times: Vec<f64>,
+
+    pub names: Names,
+    /// The diagonal of the mass form; empty for any other problem.
+    pub masses: Vec<f64>,
+    pub params: Vec<f64>,
+    pub sensitivities: bool,
+    pub param_scales: Option<Vec<f64>>,
+    pub initial_sensitivities: Vec<usize>,
+    pub quadratures: usize,
+    pub quadrature_atol: Option<f64>,
+    pub checkpoint_steps: Option<usize>,
+
+    pub dense_output: bool,
+    pub skip_diagnosis: bool,
+    pub limits: Limits,
+    pub interrupt: Interrupt,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Limits {
+    pub matrix_bytes: usize,
+    pub output_bytes: usize,
+    pub events: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            matrix_bytes: (1_usize << 30).saturating_mul(2),
+            output_bytes: (1_usize << 30).saturating_mul(4),
+            events: 10_000_000,
+        }
+    }
+}
+
+impl Limits {
+    pub fn matrix_entries(&self) -> usize {
+        self.matrix_bytes / size_of::<f64>()
+    }
+}
+
+impl Options {
+    /// The step limit per output time.
+    pub fn step_limit(&self) -> usize {
+        self.max_steps.unwrap_or(500)
+    }
+
+    /// Whether results must equal C IDA's, which fixes the order of every sum.
+    pub fn promises_equal_bits(&self) -> bool {
+        !matches!(self.linsolver.method, Method::Pattern(_))
+    }
+
+    /// Whether IDA builds a dense or band Jacobian itself, from difference quotients.
+    pub fn uses_ida_differences(&self, provided: Provided) -> bool {
+        let has_better = provided.jacobian || provided.model || self.sparsity.is_some();
+        self.linsolver.layout().is_some() && !has_better
+    }
+
+    /// How far from `t` IDA should look when it corrects initial values. The sign follows
+    /// `direction` once that is known.
+    pub fn initcond_horizon(&self, t: f64, direction: Option<f64>) -> f64 {
+        let offset = self.initcond_offset.unwrap_or(0.01);
+        // An offset that is lost in the rounding of `t` would be refused.
+        let size = offset.abs().max(1e3 * f64::EPSILON * t.abs());
+        t + size * direction.unwrap_or(offset.signum())
+    }
+
+    /// How many of the sensitivities are to parameters. Those come first.
+    pub fn param_sensitivities(&self) -> usize {
+        usize::from(self.sensitivities) * self.params.len()
+    }
+
+    pub fn sensitivity_count(&self) -> usize {
+        self.param_sensitivities() + self.initial_sensitivities.len()
+    }
+
+    /// The size of a typical change in parameter `index`.
+    pub fn param_scale(&self, index: usize) -> f64 {
+        match &self.param_scales {
+            Some(scales) => scales[index],
+            None if self.params[index].is_normal() => self.params[index].abs(),
+            None => 1.0,
+        }
+    }
+
+    /// IDA's `id` vector: 1 for a differential variable and 0 for an algebraic one.
+    pub fn differential_marks(&self, n: usize) -> Result<Vec<f64>, OutOfMemory> {
+        let mut marks = memory::filled(1.0, n)?;
+        self.algebraic.iter().for_each(|&index| marks[index] = 0.0);
+        Ok(marks)
+    }
+
+    /// IDA's vector of constraints, unless there are none.
+    pub fn constraint_codes(&self, n: usize) -> Result<Option<Vec<f64>>, OutOfMemory> {
+        if self.constraints.is_empty() {
+            return Ok(None);
+        }
+        let mut codes = memory::filled(0.0, n)?;
+        for &(index, constraint) in &self.constraints {
+            codes[index] = constraint.code();
+        }
+        Ok(Some(codes))
+    }
+}

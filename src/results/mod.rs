@@ -1,0 +1,13 @@
+//! What a run gives back: plain data.
+
+mod dense_output;
+#[cfg(feature = "serde")]
+mod format;
+mod solution;
+mod stats;
+mod step;
+
+pub(crate) use dense_output::DenseOutput;
+pub use solution::{Solution, Trajectory};
+pub use stats::{LinSolverUsed, Stats};
+pub use step::{Crossing, Direction, Flag, Row, Step};

@@ -1,0 +1,199 @@
+//! Answers IDA's callbacks from the user's problem, and remembers what went wrong.
+
+use std::iter;
+
+use super::forward::Forward;
+use super::linear::{Linear, point};
+use super::watch::Watch;
+use crate::autodiff::{Direction, Point, Tangents};
+use crate::error::{Error, invalid};
+use crate::ffi::{Callbacks, Probe, Reply, SensitivityVectors, flags};
+use crate::kernels::{Isa, vector};
+use crate::problem::{Absolute, Callee, Checked, Linearization, Provided, Refusal, Setback};
+
+/// The part of a session that callbacks work with.
+pub(super) struct Work {
+    pub provided: Provided,
+    pub isa: Isa,
+    pub linear: Linear,
+    pub forward: Option<Forward>,
+    pub tangents: Tangents,
+    pub watch: Watch,
+    /// The root function's calls since the last restart.
+    pub root_calls: u64,
+    /// IDA may have marked a root function as inactive, and a plain restart would keep the mark.
+    pub roots_need_reset: bool,
+    /// What ended the current call. IDA does not always notice, so this is looked at after each.
+    pub fatal: Option<Error>,
+    /// The last recoverable failure in the current call.
+    pub setback: Option<Setback>,
+}
+
+pub(super) struct Adapter<'c> {
+    pub problem: Checked<'c>,
+    pub work: &'c mut Work,
+}
+
+impl Adapter<'_> {
+    #[inline(always)]
+    fn reply(&mut self, result: Result<(), impl Into<Refusal>>) -> Reply {
+        match result {
+            Ok(()) => Reply::Done,
+            Err(refusal) => self.refuse(refusal.into()),
+        }
+    }
+
+    #[cold]
+    fn refuse(&mut self, refusal: Refusal) -> Reply {
+        match refusal {
+            Refusal::Retry(setback) => {
+                self.work.setback = Some(setback);
+                Reply::Retry
+            }
+            Refusal::Fatal(error) => {
+                self.work.fatal = Some(error);
+                Reply::Halt
+            }
+        }
+    }
+
+    #[cold]
+    fn no_error_allowed(&self, weights: &[f64]) -> Error {
+        let index = weights.iter().position(|w| w.is_infinite()).unwrap_or(0);
+        invalid!(
+            "{} or one of its sensitivities is 0 and its atol is 0, which allows no error at all; \
+             give it a positive atol",
+            self.problem.options.names.entry("y", index)
+        )
+        .with_code(flags::IDA_ILL_INPUT)
+    }
+
+    fn exact_product(
+        &mut self,
+        at: &Linearization<'_>,
+        v: &[f64],
+        jv: &mut [f64],
+    ) -> Result<(), Refusal> {
+        let problem = &self.problem;
+        problem.options.interrupt.check()?;
+        let model = problem
+            .system
+            .model()
+            .expect("without one IDA takes differences");
+        let along = |_| Direction {
+            y: v,
+            yp: v,
+            yp_scale: at.cj,
+            param: None,
+        };
+        let keep = |_, product: &[f64]| jv.copy_from_slice(product);
+        (self.work.tangents)
+            .apply(model, point(at, problem.options), 1, along, keep)
+            .map_err(|failure| problem.refusal(failure, at.t, v.len()))?;
+        Checked::require_finite(Callee::JAC_TIMES, at.t, jv)
+    }
+}
+
+impl Callbacks for Adapter<'_> {
+    fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) -> Reply {
+        let result = self.problem.residual(t, y, yp, r);
+        self.reply(result)
+    }
+
+    fn weights(&mut self, y: &[f64], weights: &mut [f64], probe: Probe<'_>) -> Reply {
+        if let Err(error) = self.work.watch.look(&mut self.problem, probe) {
+            return self.refuse(error.into());
+        }
+        let tolerances = &self.problem.options.tolerances;
+        let isa = if y.len() < 16 {
+            Isa::PORTABLE
+        } else {
+            self.work.isa
+        };
+        let positive = isa.run(
+            #[inline(always)]
+            || match &tolerances.atol {
+                Absolute::Shared(atol) => {
+                    vector::error_weights(tolerances.rtol, iter::repeat(*atol), y, weights)
+                }
+                Absolute::PerVariable(atol) => {
+                    vector::error_weights(tolerances.rtol, atol.iter().copied(), y, weights)
+                }
+            },
+        );
+        match positive {
+            true => Reply::Done,
+            false => self.refuse(self.no_error_allowed(weights).into()),
+        }
+    }
+
+    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply {
+        let result = self.problem.roots(t, y, yp, g);
+        // IDA marks a function that is zero at the start, and looks once more just after it.
+        let work = &mut *self.work;
+        match work.root_calls {
+            0 => work.roots_need_reset = g.contains(&0.0),
+            1 if result.is_ok() => work.roots_need_reset &= g.contains(&0.0),
+            _ => {}
+        }
+        work.root_calls += 1;
+        self.reply(result)
+    }
+
+    fn jacobian(&mut self, at: &Linearization<'_>, matrix: &mut [f64], probe: Probe<'_>) -> Reply {
+        let result =
+            (self.work.linear).evaluate(&mut self.problem, at, probe.current_step(), matrix);
+        self.reply(result)
+    }
+
+    fn factor(&mut self, matrix: &mut [f64]) -> Reply {
+        match self.work.linear.factor(matrix, self.problem.options) {
+            Ok(true) => Reply::Done,
+            Ok(false) => Reply::Retry,
+            Err(error) => self.refuse(error.into()),
+        }
+    }
+
+    fn back_solve(&mut self, matrix: &[f64], b: &[f64], x: &mut [f64]) -> Reply {
+        x.copy_from_slice(b);
+        self.work.linear.solve(matrix, x);
+        Reply::Done
+    }
+
+    fn prec_setup(&mut self, at: &Linearization<'_>) -> Reply {
+        let result = self.problem.prec_setup(at);
+        self.reply(result)
+    }
+
+    fn prec_solve(&mut self, at: &Linearization<'_>, r: &[f64], z: &mut [f64]) -> Reply {
+        let result = self.problem.prec_solve(at, r, z);
+        self.reply(result)
+    }
+
+    fn jac_times_setup(&mut self, at: &Linearization<'_>) -> Reply {
+        let result = self.problem.jac_times_setup(at);
+        self.reply(result)
+    }
+
+    fn jac_times(&mut self, at: &Linearization<'_>, v: &[f64], jv: &mut [f64]) -> Reply {
+        let result = match self.work.provided.jac_times {
+            true => self.problem.jac_times(at, v, jv),
+            false => self.exact_product(at, v, jv),
+        };
+        self.reply(result)
+    }
+
+    fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Reply {
+        let result = self.problem.quadratures(t, y, yp, q);
+        self.reply(result)
+    }
+
+    fn sensitivities(&mut self, t: f64, y: &[f64], yp: &[f64], s: SensitivityVectors<'_>) -> Reply {
+        let forward = self.work.forward.as_mut().expect("IDAS has sensitivities");
+        let p = &self.problem.options.params;
+        let (input, mut residuals) = s.split();
+        let output = |k: usize, r: &[f64]| residuals.get_mut(k).copy_from_slice(r);
+        let result = forward.residuals(&mut self.problem, Point { t, y, yp, p }, input, output);
+        self.reply(result)
+    }
+}

@@ -1,0 +1,218 @@
+//! Forward sensitivities: their equations, and their consistent initial values.
+//!
+//! Each sensitivity s obeys ∂F/∂y·s + ∂F/∂y'·s' + ∂F/∂p = 0, without the last term if it is taken
+//! with respect to an initial value.
+
+use ndarray::{ArrayView2, ShapeBuilder};
+
+use super::rate_matrix::RateMatrix;
+use crate::autodiff::{Direction, Point, Tangents};
+use crate::error::{Error, require};
+use crate::memory::{self, OutOfMemory};
+use crate::problem::{Callee, Checked, Options, Refusal};
+
+pub(super) struct Forward {
+    /// The sensitivities at the session's time, one after the other.
+    pub values: Vec<f64>,
+    /// Their derivatives at the last restart.
+    pub rates: Vec<f64>,
+    /// The size of a typical change in each parameter or initial value. It sets the tolerances.
+    pub scales: Vec<f64>,
+    equations: Equations,
+    rate_matrix: RateMatrix,
+    corrections: Vec<f64>,
+}
+
+#[derive(Default)]
+struct Equations {
+    tangents: Tangents,
+    /// For differences: a displaced y, y' and p, and the residuals on either side.
+    work: [Vec<f64>; 5],
+}
+
+impl Forward {
+    pub fn new(n: usize, options: &Options) -> Result<Option<Self>, OutOfMemory> {
+        let count = options.sensitivity_count();
+        if count == 0 {
+            return Ok(None);
+        }
+        let block = || memory::filled(0.0, count.saturating_mul(n));
+        Ok(Some(Self {
+            values: block()?,
+            rates: block()?,
+            corrections: block()?,
+            scales: memory::filled(1.0, count)?,
+            equations: Equations::default(),
+            rate_matrix: RateMatrix::new(n, false)?,
+        }))
+    }
+
+    /// Sets the sensitivities of the differential variables for a run from `y0`.
+    pub fn begin(&mut self, options: &Options, y0: &[f64]) {
+        let (n, params) = (y0.len(), options.param_sensitivities());
+        self.rate_matrix.reset();
+        self.values.fill(0.0);
+        for (k, scale) in self.scales[..params].iter_mut().enumerate() {
+            *scale = options.param_scale(k);
+        }
+        for (k, &j) in (params..).zip(&options.initial_sensitivities) {
+            self.values[k * n + j] = 1.0;
+            // A start that is merely near zero says nothing of how much the variable moves.
+            self.scales[k] = y0[j].abs().max(1.0);
+        }
+    }
+
+    /// Keeps the sensitivities of the differential variables, and computes all the rest.
+    pub fn make_consistent(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+    ) -> Result<(), Error> {
+        let (n, options) = (at.y.len(), problem.options);
+        self.rate_matrix.factor(problem, at)?;
+        for &j in &options.initial_sensitivities {
+            require!(
+                !self.rate_matrix.is_algebraic(j),
+                "initial_sensitivities holds {}, which is algebraic and so has no initial value of \
+                 its own; list only differential variables",
+                options.names.entry("y", j)
+            );
+        }
+        self.rates.fill(0.0);
+        // The equations are linear, but a matrix from differences is not exact.
+        let sweeps = if problem.system.model().is_some() {
+            1
+        } else {
+            4
+        };
+        for _ in 0..sweeps {
+            let (values, rates, corrections) = (&self.values, &self.rates, &mut self.corrections);
+            let input = |k: usize| (&values[k * n..][..n], &rates[k * n..][..n]);
+            let output = |k: usize, r: &[f64]| corrections[k * n..][..n].copy_from_slice(r);
+            (self.equations)
+                .evaluate(problem, at, &self.scales, input, output)
+                .map_err(|refusal| refusal.into_error(&options.names))?;
+            for (k, correction) in self.corrections.chunks_exact_mut(n).enumerate() {
+                self.rate_matrix.solve(correction);
+                for (j, correction) in correction.iter().enumerate() {
+                    match self.rate_matrix.is_algebraic(j) {
+                        true => self.values[k * n + j] -= correction,
+                        false => self.rates[k * n + j] -= correction,
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Hands `output` the residual of each sensitivity that `input` gives.
+    #[inline]
+    pub fn residuals<'s>(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        input: impl Fn(usize) -> (&'s [f64], &'s [f64]),
+        output: impl FnMut(usize, &[f64]),
+    ) -> Result<(), Refusal> {
+        (self.equations).evaluate(problem, at, &self.scales, input, output)
+    }
+
+    /// The sensitivities to parameters and to initial values, each indexed [variable, which].
+    pub fn views(&self, options: &Options) -> [Option<ArrayView2<'_, f64>>; 2] {
+        let n = self.values.len() / self.scales.len();
+        let (params, initial) = self.values.split_at(n * options.param_sensitivities());
+        [params, initial].map(|part| {
+            let view = ArrayView2::from_shape((n, part.len() / n).f(), part).ok();
+            view.filter(|view| !view.is_empty())
+        })
+    }
+}
+
+impl Equations {
+    #[inline]
+    fn evaluate<'s>(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        scales: &[f64],
+        input: impl Fn(usize) -> (&'s [f64], &'s [f64]),
+        mut output: impl FnMut(usize, &[f64]),
+    ) -> Result<(), Refusal> {
+        let params = problem.options.param_sensitivities();
+        let direction = |k: usize| {
+            let (y, yp) = input(k);
+            Direction {
+                y,
+                yp,
+                yp_scale: 1.0,
+                param: (k < params).then_some(k),
+            }
+        };
+        let mut finite = Ok(());
+        let mut output = |k: usize, residual: &[f64]| {
+            if finite.is_ok() {
+                finite = Checked::require_finite(Callee::SENSITIVITY, at.t, residual);
+            }
+            output(k, residual);
+        };
+        if let Some(model) = problem.system.model() {
+            problem.options.interrupt.check()?;
+            (self.tangents)
+                .apply(model, at, scales.len(), direction, output)
+                .map_err(|failure| problem.refusal(failure, at.t, at.y.len()))?;
+        } else {
+            for (k, &scale) in scales.iter().enumerate() {
+                output(
+                    k,
+                    self.central_difference(problem, at, direction(k), scale)?,
+                );
+            }
+        }
+        finite
+    }
+
+    fn central_difference(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        along: Direction<'_>,
+        scale: f64,
+    ) -> Result<&[f64], Refusal> {
+        let n = at.y.len();
+        let tolerances = &problem.options.tolerances;
+        // A relative step of √rtol leaves an error of about rtol. The step shrinks further if the
+        // variables would otherwise move by more than that, measured in their own tolerances.
+        let relative = tolerances.rtol.clamp(1e-11, 1e-6).sqrt();
+        let weighted = |j: usize| (along.y[j] / tolerances.allowed(j, at.y[j])).powi(2);
+        let norm = ((0..n).map(weighted).sum::<f64>() / n as f64).sqrt();
+        let step = (relative * scale).min((1.0 / (relative * norm)).max(1e-4 * relative * scale));
+
+        let [y, yp, p, ahead, behind] = &mut self.work;
+        for (vector, len) in [
+            (&mut *y, n),
+            (yp, n),
+            (p, at.p.len()),
+            (ahead, n),
+            (behind, n),
+        ] {
+            if vector.len() != len {
+                *vector = memory::filled(0.0, len)?;
+            }
+        }
+        for (step, residual) in [(step, &mut *ahead), (-step, &mut *behind)] {
+            for j in 0..n {
+                y[j] = at.y[j] + step * along.y[j];
+                yp[j] = at.yp[j] + step * along.yp[j];
+            }
+            p.copy_from_slice(at.p);
+            if let Some(k) = along.param {
+                p[k] += step;
+            }
+            problem.residual_for(p, at.t, y, yp, residual)?;
+        }
+        for (ahead, behind) in ahead.iter_mut().zip(&*behind) {
+            *ahead = (*ahead - behind) / (2.0 * step);
+        }
+        Ok(ahead)
+    }
+}

@@ -1,0 +1,262 @@
+//! The solver as users hold it.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::time::Instant;
+
+use super::engine::Engine;
+use crate::error::Error;
+use crate::ffi::Task;
+use crate::problem::{
+    Absolute, Callbacks, CancelToken, Floats, Outcome, Tolerances, callback_failed, collect_floats,
+};
+use crate::results::{Flag, Row, Solution, Stats, Step};
+
+/// A solver for F(t, y, y') = 0.
+///
+/// `'a` is how long its callbacks borrow, and `D` is the data that they share (`user_data` in
+/// scikits.odes). It is `Send` if `D` is. One solver can run any number of times, with any number
+/// of variables; a run of the same size as the last reuses all its memory.
+///
+/// A panic in a callback resumes in the caller once C has returned. The solver can then be used
+/// again, starting with [`solve`](Self::solve) or [`init_step`](Self::init_step).
+///
+/// ```
+/// use sundials_ida::Ida;
+///
+/// // x' = -x, and 0 = z - x².
+/// let mut solver = Ida::builder(|_t, y, yp, r| {
+///     r[0] = yp[0] + y[0];
+///     r[1] = y[1] - y[0] * y[0];
+/// })
+/// .rtol(1e-8)
+/// .build()?;
+/// let solution = solver.solve([0.0, 0.5, 1.0], [1.0, 1.0], [-1.0, -2.0])?;
+/// assert!((solution.values.y[[2, 1]] - f64::exp(-2.0)).abs() < 1e-6);
+/// # Ok::<(), sundials_ida::Error>(())
+/// ```
+pub struct Ida<'a, D: 'a = ()> {
+    pub(crate) engine: Engine,
+    pub(crate) callbacks: Callbacks<'a, D>,
+}
+
+impl<'a, D> Ida<'a, D> {
+    pub(crate) fn read_start(&mut self, y0: impl Floats, yp0: impl Floats) -> Result<(), Error> {
+        collect_floats("y0", y0, &mut self.engine.y0)?;
+        collect_floats("yp0", yp0, &mut self.engine.yp0)
+    }
+
+    /// Integrates from `y0` and `yp0` at `tspan[0]`, and gives one row for each time in `tspan`.
+    ///
+    /// The times must only increase or only decrease; repeats are allowed. The run ends early, with
+    /// success, at a root or a stop time unless a handler says to go on.
+    ///
+    /// # Errors
+    /// On bad input, a failed callback or a failed integration. [`Error::partial`] holds the rows
+    /// computed until then.
+    pub fn solve(
+        &mut self,
+        tspan: impl Floats,
+        y0: impl Floats,
+        yp0: impl Floats,
+    ) -> Result<Solution, Error> {
+        collect_floats("tspan", tspan, &mut self.engine.times)?;
+        self.read_start(y0, yp0)?;
+        self.engine.solve(&mut self.callbacks)
+    }
+
+    /// Like [`solve`](Self::solve), without a guess for the derivatives. It needs
+    /// [`compute_initcond`](crate::Builder::compute_initcond), which the
+    /// [mass form](Ida::mass_form) sets by itself.
+    pub fn solve_from(&mut self, tspan: impl Floats, y0: impl Floats) -> Result<Solution, Error> {
+        collect_floats("tspan", tspan, &mut self.engine.times)?;
+        collect_floats("y0", y0, &mut self.engine.y0)?;
+        let (t0, _) = self.engine.check_times()?;
+        self.engine.guess_derivatives(&mut self.callbacks, t0)?;
+        self.engine.solve(&mut self.callbacks)
+    }
+
+    /// Like [`solve`](Self::solve), but hands each output and each event to `each` and stores
+    /// nothing, so memory stays constant. `tspan` is read as the run goes, and may be endless.
+    /// An error from `each` ends the run.
+    ///
+    /// ```
+    /// # use sundials_ida::Ida;
+    /// let mut solver = Ida::builder(|t, _y, yp, r| r[0] = yp[0] - t.cos()).build()?;
+    /// let mut highest = 0.0;
+    /// let times = (0..=3000).map(|k| f64::from(k) * 1e-3);
+    /// solver.solve_each(times, [0.0], [1.0], |row| highest = row.y[0].max(highest))?;
+    /// assert!((highest - 1.0).abs() < 1e-4);
+    /// # Ok::<(), sundials_ida::Error>(())
+    /// ```
+    pub fn solve_each<R: Outcome>(
+        &mut self,
+        tspan: impl Floats,
+        y0: impl Floats,
+        yp0: impl Floats,
+        mut each: impl FnMut(&Row<'_>) -> R,
+    ) -> Result<Flag, Error> {
+        self.read_start(y0, yp0)?;
+        let mut times = tspan.into_iter().map(|t| *t.borrow());
+        (self.engine).solve_each(&mut self.callbacks, &mut times, &mut |row| {
+            let result = each(row).into_result();
+            result.map_err(|error| callback_failed("the callback of `solve_each`", row.t, error))
+        })
+    }
+
+    /// Starts a run for [`step`](Self::step) and [`one_step`](Self::one_step), and gives the
+    /// initial values, corrected if [`compute_initcond`](crate::Builder::compute_initcond) is set.
+    pub fn init_step(&mut self, t0: f64, y0: impl Floats, yp0: impl Floats) -> Result<Step, Error> {
+        self.read_start(y0, yp0)?;
+        self.engine.init_step(&mut self.callbacks, t0)
+    }
+
+    /// Integrates to `t`. The first call fixes the direction of the run.
+    ///
+    /// It comes back early at a root or a stop time, without calling any handler: look at
+    /// [`Step::flag`], and repeat the call to go on. A time that has passed works as in
+    /// [`interpolate`](Self::interpolate).
+    ///
+    /// # Errors
+    /// As for [`solve`](Self::solve), or if there is no run. After a failure the run stands at its
+    /// last accepted step and can go on from there.
+    ///
+    /// ```
+    /// # use sundials_ida::{Flag, Ida};
+    /// let mut solver = Ida::builder(|_t, y, yp, r| r[0] = yp[0] + y[0])
+    ///     .rootfn(1, |_t, y, _yp, g| g[0] = y[0] - 0.5)
+    ///     .build()?;
+    /// solver.init_step(0.0, [1.0], [-1.0])?;
+    /// assert_eq!(solver.step(1.0)?.flag, Flag::RootReturn);
+    /// assert_eq!(solver.step(1.0)?.t, 1.0);
+    /// # Ok::<(), sundials_ida::Error>(())
+    /// ```
+    pub fn step(&mut self, t: f64) -> Result<Step, Error> {
+        self.engine.step(&mut self.callbacks, t, Task::Normal)
+    }
+
+    /// Takes a single internal step, which may go beyond `towards`. That time only gives the first
+    /// step its direction and a scale. After [`step`](Self::step) or a root, the first call may hand
+    /// back the end of the step already taken.
+    pub fn one_step(&mut self, towards: f64) -> Result<Step, Error> {
+        self.engine
+            .step(&mut self.callbacks, towards, Task::OneStep)
+    }
+
+    /// The state at `t`, without moving the run.
+    ///
+    /// # Errors
+    /// If `t` is outside the last internal step, which [`Stats::current_time`] and
+    /// [`Stats::last_step`] describe.
+    pub fn interpolate(&mut self, t: f64) -> Result<Step, Error> {
+        self.engine.interpolate(t)
+    }
+
+    /// Restarts the run from a new state of the same size, taken as given (`reinit_IC` in
+    /// scikits.odes). Counters, quadratures and a pending stop time carry on, and the next step may
+    /// go either way.
+    pub fn reinit(&mut self, t: f64, y: impl Floats, yp: impl Floats) -> Result<Step, Error> {
+        self.read_start(y, yp)?;
+        self.engine.reinit(&mut self.callbacks, t)
+    }
+
+    /// Sets or cancels the stop time. While stepping, this holds for the current run only; at any
+    /// other moment it also replaces [`Builder::tstop`](crate::Builder::tstop).
+    ///
+    /// # Errors
+    /// If `t` is not finite or, while stepping, not ahead of the run.
+    pub fn set_tstop(&mut self, t: Option<f64>) -> Result<(), Error> {
+        self.engine.set_tstop(t)
+    }
+
+    /// Changes the tolerances, from the next step on and for later runs. No restart is needed.
+    pub fn set_tolerances(&mut self, rtol: f64, atol: f64) -> Result<(), Error> {
+        let atol = Absolute::Shared(atol);
+        self.engine.set_tolerances(Tolerances { rtol, atol })
+    }
+
+    /// Like [`set_tolerances`](Self::set_tolerances), with one absolute tolerance per variable.
+    pub fn set_tolerances_vec(&mut self, rtol: f64, atol: impl Floats) -> Result<(), Error> {
+        let mut list = Vec::new();
+        collect_floats("atol", atol, &mut list)?;
+        let atol = Absolute::PerVariable(list);
+        self.engine.set_tolerances(Tolerances { rtol, atol })
+    }
+
+    /// Replaces the root function with one of `count` entries. A run under way restarts where it is.
+    pub fn set_rootfn<R: Outcome>(
+        &mut self,
+        count: usize,
+        mut rootfn: impl FnMut(f64, &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
+    ) -> Result<(), Error> {
+        self.engine.options.validate_root_count(count)?;
+        let changed = self.engine.roots_changed(count);
+        self.callbacks.roots = Some(Box::new(move |_, t, y, yp, g| {
+            rootfn(t, y, yp, g).into_result()
+        }));
+        changed
+    }
+
+    /// Removes the root function and its directions. A run under way restarts where it is.
+    pub fn remove_rootfn(&mut self) -> Result<(), Error> {
+        self.engine.options.root_directions = None;
+        let changed = self.engine.roots_changed(0);
+        self.callbacks.roots = None;
+        changed
+    }
+
+    /// The current [parameters](crate::Builder::params).
+    pub fn params(&self) -> &[f64] {
+        &self.engine.options.params
+    }
+
+    /// Gives the [parameters](crate::Builder::params) new values. A run under way restarts where it
+    /// is, as after an [`Event`](crate::Event); with sensitivities it ends instead.
+    ///
+    /// # Errors
+    /// If their number changes, or one is not finite.
+    pub fn set_params(&mut self, params: impl Floats) -> Result<(), Error> {
+        collect_floats("params", params, &mut self.engine.spare)?;
+        self.engine.set_params()
+    }
+
+    /// Ends any call that is still running at `deadline`, with
+    /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled) and the rows so far. It is looked at
+    /// before every callback, and stays until it is replaced; `None` clears it.
+    pub fn set_deadline(&mut self, deadline: impl Into<Option<Instant>>) {
+        self.engine.options.interrupt.deadline = deadline.into();
+    }
+
+    /// Like [`set_deadline`](Self::set_deadline), for a token that another thread can cancel.
+    pub fn set_cancel(&mut self, token: impl Into<Option<CancelToken>>) {
+        self.engine.options.interrupt.token = token.into();
+    }
+
+    /// The work done in the current or last run.
+    pub fn stats(&self) -> Stats {
+        self.engine.stats()
+    }
+
+    /// The user data.
+    pub fn data(&self) -> &D {
+        &self.callbacks.data
+    }
+
+    /// The user data. This does not restart the integrator: after a change that makes the equations
+    /// jump, call [`reinit`](Self::reinit) or [`init_step`](Self::init_step).
+    pub fn data_mut(&mut self) -> &mut D {
+        &mut self.callbacks.data
+    }
+
+    /// Drops the solver and gives the user data back.
+    pub fn into_data(self) -> D {
+        self.callbacks.data
+    }
+}
+
+impl<D> fmt::Debug for Ida<'_, D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut out = f.debug_struct("Ida");
+        out.field("stats", &self.stats()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,28 @@
+//! The solver: building it, and the loops that drive IDA.
+//!
+//! [`Ida`] holds the user's callbacks and an [`Engine`], which is not generic. The engine keeps a
+//! session for each size of problem in turn, and the session owns the integrator.
+
+mod adapter;
+mod builder;
+mod engine;
+mod failure;
+mod forward;
+mod ida;
+mod linear;
+mod pattern_solver;
+mod rate_matrix;
+mod recorder;
+mod roots;
+mod session;
+mod solution_at;
+mod stepping;
+mod stops;
+mod sweep;
+mod watch;
+
+pub use builder::{Builder, Problem};
+pub(crate) use engine::Engine;
+pub use ida::Ida;
+pub(crate) use rate_matrix::RateMatrix;
+pub(crate) use watch::{Checkpoint, Recording};

@@ -1,0 +1,185 @@
+//! Moving a session towards a time, around the corners of `IDASolve`.
+
+use super::failure::Attempt;
+use super::session::{Restart, Session, check_finite};
+use super::stops::check_ahead;
+use crate::error::{Error, require};
+use crate::ffi::{Task, flags};
+use crate::memory;
+use crate::problem::{Checked, Options};
+use crate::results::{Flag, Step};
+
+/// Where a session came to rest, and why. Its state belongs to `t`, up to rounding.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub t: f64,
+    pub flag: Flag,
+}
+
+/// Whether IDA would refuse, or fail, to take a first step from one time to the other.
+fn indistinguishable(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 4.0 * f64::EPSILON * (a.abs() + b.abs()) + 1e-290
+}
+
+impl Session {
+    /// Integrates up to `target` (or for one step towards it), or to an event on the way.
+    pub fn advance(
+        &mut self,
+        problem: &mut Checked<'_>,
+        target: f64,
+        task: Task,
+    ) -> Result<Arrival, Error> {
+        let options = problem.options;
+        let at_target = Arrival {
+            t: target,
+            flag: Flag::Success,
+        };
+        if self.direction.is_none() && indistinguishable(self.t, target) {
+            require!(
+                task == Task::Normal,
+                "`towards` is {target}, where the run already is; give a time that shows which way \
+                 to go"
+            );
+            return Ok(at_target);
+        }
+        let direction = self.settle_direction(target)?;
+        loop {
+            if let Some(restart) = self.pending {
+                self.restart(problem, restart)?;
+            }
+            let steps = self.integrator.probe().steps();
+            let now = self.t;
+            let here =
+                |t: f64| (t - now) * direction <= 0.0 || (steps == 0 && indistinguishable(now, t));
+            // Asked again for the time that it has just returned, IDA repeats a root that is there.
+            let arrived = task == Task::Normal && here(target);
+            let stop = self.stops.next(&options.stop_times, direction);
+            if let Some(stop) = stop.filter(|&stop| here(stop) && (arrived || steps == 0)) {
+                self.stops.pass(stop);
+                return Ok(Arrival {
+                    t: stop,
+                    flag: Flag::TstopReturn,
+                });
+            }
+            if arrived {
+                return Ok(at_target);
+            }
+            if !self.arm(stop, direction)? {
+                self.pending = Some(Restart::AsIs);
+                continue;
+            }
+            let mut target = target;
+            if steps == 0 {
+                if let Some(size) = options.first_step_size {
+                    self.integrator.set_first_step(size * direction)?;
+                }
+                // In one-step mode the target is only a hint, which a restart may have overtaken.
+                if here(target) {
+                    target = options.initcond_horizon(self.t, self.direction);
+                }
+            }
+            if let Some(flag) = self.call_ida(problem, target, task, steps)? {
+                return Ok(Arrival { t: self.t, flag });
+            }
+        }
+    }
+
+    fn settle_direction(&mut self, target: f64) -> Result<f64, Error> {
+        if let Some(direction) = self.direction {
+            return Ok(direction);
+        }
+        let direction = (target - self.t).signum();
+        check_ahead(self.stops.single, self.t, Some(direction))?;
+        Ok(*self.direction.insert(direction))
+    }
+
+    /// Gives IDA the next stop time, unless it has already stepped beyond it.
+    fn arm(&mut self, stop: Option<f64>, direction: f64) -> Result<bool, Error> {
+        if stop != self.armed {
+            let reached = self.integrator.probe().time();
+            if stop.is_some_and(|stop| (stop - reached) * direction < 0.0) {
+                return Ok(false);
+            }
+            self.integrator.set_stop_time(stop)?;
+            self.armed = stop;
+        }
+        Ok(true)
+    }
+
+    /// One call of `IDASolve`. Gives no flag if it ended at a root that is not to be reported.
+    fn call_ida(
+        &mut self,
+        problem: &mut Checked<'_>,
+        target: f64,
+        task: Task,
+        steps_before: u64,
+    ) -> Result<Option<Flag>, Error> {
+        let attempt = Attempt {
+            correcting_start: false,
+            from: self.t,
+            target,
+            steps_before,
+        };
+        let (code, t) = self.call(problem, |integrator, adapter| {
+            integrator.solve(adapter, target, task)
+        })?;
+        // The last step of a call has not been seen by any callback.
+        if let Err(error) = self.work.watch.look(problem, self.integrator.probe()) {
+            self.work.fatal.get_or_insert(error);
+        }
+        self.conclude(problem, code, attempt)?;
+        self.t = t;
+        self.read_extras(t)?;
+        self.check_finite(problem.options)?;
+        Ok(match code {
+            flags::IDA_ROOT_RETURN => self.screen_root()?.then_some(Flag::RootReturn),
+            flags::IDA_TSTOP_RETURN => {
+                self.armed = None;
+                self.stops.pass(t);
+                Some(Flag::TstopReturn)
+            }
+            _ => Some(Flag::Success),
+        })
+    }
+
+    fn screen_root(&mut self) -> Result<bool, Error> {
+        self.roots.crossings.clear();
+        self.integrator.read_crossings(&mut self.roots.crossings)?;
+        let probe = self.integrator.probe();
+        // What IDA itself allows when it locates a root.
+        let tolerance = 100.0 * f64::EPSILON * (probe.time().abs() + probe.current_step().abs());
+        self.roots.screen(self.t, tolerance, probe.first_step())?;
+        Ok(!self.roots.crossings.is_empty())
+    }
+
+    /// The state at `t`, which must lie within the last step. The session stays where it is.
+    pub fn interpolate(&mut self, t: f64, options: &Options) -> Result<Step, Error> {
+        if t == self.t {
+            return Ok(self.step(t, Flag::Success, options)?);
+        }
+        let probe = self.integrator.probe();
+        let (end, size) = match self.pending.is_none() && probe.steps() > 0 {
+            true => (probe.time(), probe.last_step()),
+            false => (self.t, 0.0),
+        };
+        let (low, high) = (end.min(end - size), end.max(end - size));
+        let rounding = 4.0 * f64::EPSILON * (end.abs() + size.abs());
+        require!(
+            (low - rounding..=high + rounding).contains(&t),
+            "t = {t} is outside the last internal step, from {} to {end}; ask for times in the \
+             order of the run, or use `dense_output` and `Solution::at`",
+            end - size
+        );
+        if size == 0.0 {
+            return Ok(self.step(t, Flag::Success, options)?);
+        }
+        self.read_extras(t)?;
+        let step = self.step(t, Flag::Success, options);
+        self.read_extras(self.t)?;
+        let mut step = step?;
+        let (y, yp) = self.integrator.interpolate(t)?;
+        (step.y, step.ydot) = (memory::copied(y)?.into(), memory::copied(yp)?.into());
+        check_finite(&step.as_row(), options)?;
+        Ok(step)
+    }
+}
