@@ -114,7 +114,10 @@ impl Pattern {
     pub fn bandwidths_after(&self, place: impl Fn(usize) -> usize) -> (usize, usize) {
         self.entries().fold((0, 0), |(lower, upper), (i, j)| {
             let (i, j) = (place(i), place(j));
-            (lower.max(i.saturating_sub(j)), upper.max(j.saturating_sub(i)))
+            (
+                lower.max(i.saturating_sub(j)),
+                upper.max(j.saturating_sub(i)),
+            )
         })
     }
 }
