@@ -16,6 +16,7 @@ mod names;
 mod pattern;
 mod problem;
 mod results;
+mod sensitivity;
 mod solver;
 
 pub use {anyhow, ndarray};
@@ -31,4 +32,5 @@ pub use problem::{
 pub use results::{
     Crossing, Direction, Flag, LinSolverUsed, Row, Solution, Stats, Step, Trajectory,
 };
+pub use sensitivity::Gradient;
 pub use solver::{Builder, Ida, Problem};

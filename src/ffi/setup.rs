@@ -1,6 +1,6 @@
 //! Making an IDA object, and giving it the options that hold for its whole life.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 
@@ -44,6 +44,7 @@ impl Integrator {
             panic: Cell::new(None),
             root_count: Cell::new(0),
             newton_output: Cell::new(None),
+            state_weights: OnceCell::new(),
             scratch: scratch[0],
             vectors,
         });

@@ -5,7 +5,7 @@
 //! touches none of them until the callback returns.
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
@@ -30,8 +30,10 @@ pub(crate) enum Reply {
 /// All that IDA asks of the solver. The values of every output are left over from earlier use.
 pub(crate) trait Callbacks {
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) -> Reply;
-    /// Called before every step but the first, and also at the start and for each sensitivity.
+    /// Called before every step but the first, and also at the start.
     fn weights(&mut self, y: &[f64], weights: &mut [f64], probe: Probe<'_>) -> Reply;
+    /// Follows `weights` for each sensitivity, which comes multiplied by its scale.
+    fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply;
     fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply;
     /// `matrix` is zeroed.
     fn jacobian(&mut self, at: &Linearization<'_>, matrix: &mut [f64], probe: Probe<'_>) -> Reply;
@@ -82,6 +84,8 @@ pub(super) struct Shared {
     pub root_count: Cell<usize>,
     /// While sensitivities are on: where Newton's method wants its residuals. See [`residual`].
     pub newton_output: Cell<Option<N_Vector>>,
+    /// Where IDA wants the weights of y. They are the first that it ever asks for.
+    pub state_weights: OnceCell<N_Vector>,
     pub scratch: N_Vector,
     pub vectors: Family,
 }
@@ -183,6 +187,9 @@ pub(super) unsafe extern "C" fn weights(
     // SAFETY: IDA's arguments; see the module's comment. No other probe exists during a callback.
     unsafe {
         guard(user_data, |callbacks, shared| {
+            if out != *shared.state_weights.get_or_init(|| out) {
+                return callbacks.sensitivity_weights(values(y), values_mut(out));
+            }
             let (mem, scratch) = (shared.mem, &mut { shared.scratch });
             callbacks.weights(values(y), values_mut(out), Probe { mem, scratch })
         })

@@ -105,6 +105,9 @@ impl Callbacks for Adapter<'_> {
             return self.refuse(error.into());
         }
         let tolerances = &self.problem.options.tolerances;
+        if let Some(forward) = &mut self.work.forward {
+            forward.note_state(y, tolerances);
+        }
         let isa = if y.len() < 16 {
             Isa::PORTABLE
         } else {
@@ -122,6 +125,18 @@ impl Callbacks for Adapter<'_> {
             },
         );
         match positive {
+            true => Reply::Done,
+            false => self.refuse(self.no_error_allowed(weights).into()),
+        }
+    }
+
+    fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply {
+        let forward = self.work.forward.as_ref().expect("IDAS has sensitivities");
+        let (rtol, atol) = (
+            self.problem.options.tolerances.rtol,
+            forward.atol.iter().copied(),
+        );
+        match vector::error_weights(rtol, atol, s, weights) {
             true => Reply::Done,
             false => self.refuse(self.no_error_allowed(weights).into()),
         }

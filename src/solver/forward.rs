@@ -5,11 +5,11 @@
 
 use ndarray::{ArrayView2, ShapeBuilder};
 
-use super::rate_matrix::RateMatrix;
+use super::rate_matrix::{RateMatrix, Unknowns};
 use crate::autodiff::{Direction, Point, Tangents};
 use crate::error::{Error, require};
 use crate::memory::{self, OutOfMemory};
-use crate::problem::{Callee, Checked, Options, Refusal};
+use crate::problem::{Callee, Checked, InitCond, Options, Refusal, Tolerances};
 
 pub(super) struct Forward {
     /// The sensitivities at the session's time, one after the other.
@@ -18,9 +18,14 @@ pub(super) struct Forward {
     pub rates: Vec<f64>,
     /// The size of a typical change in each parameter or initial value. It sets the tolerances.
     pub scales: Vec<f64>,
+    /// The absolute tolerances of a sensitivity times its scale.
+    pub atol: Vec<f64>,
+    exact: bool,
     equations: Equations,
     rate_matrix: RateMatrix,
     corrections: Vec<f64>,
+    /// The run has yet to start, from values that `InitCond::Y0` makes depend on the parameters.
+    steady_start: bool,
 }
 
 #[derive(Default)]
@@ -31,7 +36,7 @@ struct Equations {
 }
 
 impl Forward {
-    pub fn new(n: usize, options: &Options) -> Result<Option<Self>, OutOfMemory> {
+    pub fn new(n: usize, options: &Options, exact: bool) -> Result<Option<Self>, OutOfMemory> {
         let count = options.sensitivity_count();
         if count == 0 {
             return Ok(None);
@@ -41,7 +46,10 @@ impl Forward {
             values: block()?,
             rates: block()?,
             corrections: block()?,
+            steady_start: false,
             scales: memory::filled(1.0, count)?,
+            atol: memory::filled(0.0, n)?,
+            exact,
             equations: Equations::default(),
             rate_matrix: RateMatrix::new(n, false)?,
         }))
@@ -52,6 +60,7 @@ impl Forward {
         let (n, params) = (y0.len(), options.param_sensitivities());
         self.rate_matrix.reset();
         self.values.fill(0.0);
+        self.steady_start = options.initcond == Some(InitCond::Y0);
         for (k, scale) in self.scales[..params].iter_mut().enumerate() {
             *scale = options.param_scale(k);
         }
@@ -68,8 +77,20 @@ impl Forward {
         problem: &mut Checked<'_>,
         at: Point<'_>,
     ) -> Result<(), Error> {
+        if std::mem::take(&mut self.steady_start) {
+            return self.solve_for(Unknowns::Values, problem, at);
+        }
+        self.solve_for(Unknowns::Rates, problem, at)
+    }
+
+    fn solve_for(
+        &mut self,
+        unknowns: Unknowns,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+    ) -> Result<(), Error> {
         let (n, options) = (at.y.len(), problem.options);
-        self.rate_matrix.factor(problem, at)?;
+        self.rate_matrix.factor(problem, at, unknowns)?;
         for &j in &options.initial_sensitivities {
             require!(
                 !self.rate_matrix.is_algebraic(j),
@@ -80,11 +101,7 @@ impl Forward {
         }
         self.rates.fill(0.0);
         // The equations are linear, but a matrix from differences is not exact.
-        let sweeps = if problem.system.model().is_some() {
-            1
-        } else {
-            4
-        };
+        let sweeps = if self.exact { 1 } else { 4 };
         for _ in 0..sweeps {
             let (values, rates, corrections) = (&self.values, &self.rates, &mut self.corrections);
             let input = |k: usize| (&values[k * n..][..n], &rates[k * n..][..n]);
@@ -103,6 +120,28 @@ impl Forward {
             }
         }
         Ok(())
+    }
+
+    /// Sets `atol` for a step from `y`. It is that of the variables, plus the rounding error of a
+    /// difference quotient, which no step size could bring an algebraic sensitivity below.
+    #[inline]
+    pub fn note_state(&mut self, y: &[f64], tolerances: &Tolerances) {
+        for (j, atol) in self.atol.iter_mut().enumerate() {
+            *atol = tolerances.atol(j);
+        }
+        if self.exact {
+            return;
+        }
+        let noise = 30.0 * f64::EPSILON / relative_step(tolerances);
+        let largest = y.iter().fold(0.0, |largest: f64, y| largest.max(y.abs()));
+        for (j, atol) in self.atol.iter_mut().enumerate() {
+            *atol += noise
+                * if self.rate_matrix.is_algebraic(j) {
+                    largest
+                } else {
+                    y[j].abs()
+                };
+        }
     }
 
     /// Hands `output` the residual of each sensitivity that `input` gives.
@@ -126,6 +165,11 @@ impl Forward {
             view.filter(|view| !view.is_empty())
         })
     }
+}
+
+/// A central difference with this step has an error of about rtol.
+fn relative_step(tolerances: &Tolerances) -> f64 {
+    tolerances.rtol.clamp(1e-10, 1e-6).sqrt()
 }
 
 impl Equations {
@@ -180,9 +224,9 @@ impl Equations {
     ) -> Result<&[f64], Refusal> {
         let n = at.y.len();
         let tolerances = &problem.options.tolerances;
-        // A relative step of √rtol leaves an error of about rtol. The step shrinks further if the
-        // variables would otherwise move by more than that, measured in their own tolerances.
-        let relative = tolerances.rtol.clamp(1e-11, 1e-6).sqrt();
+        // The step shrinks if the variables would otherwise move by more than the parameter does,
+        // measured in their own tolerances.
+        let relative = relative_step(tolerances);
         let weighted = |j: usize| (along.y[j] / tolerances.allowed(j, at.y[j])).powi(2);
         let norm = ((0..n).map(weighted).sum::<f64>() / n as f64).sqrt();
         let step = (relative * scale).min((1.0 / (relative * norm)).max(1e-4 * relative * scale));

@@ -24,5 +24,6 @@ mod watch;
 pub use builder::{Builder, Problem};
 pub(crate) use engine::Engine;
 pub use ida::Ida;
-pub(crate) use rate_matrix::RateMatrix;
-pub(crate) use watch::{Checkpoint, Recording};
+pub(crate) use rate_matrix::{RateMatrix, Unknowns};
+pub(crate) use stepping::indistinguishable;
+pub(crate) use watch::Recording;

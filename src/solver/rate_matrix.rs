@@ -12,6 +12,15 @@ use crate::names::Number;
 use crate::pattern::Pattern;
 use crate::problem::{Checked, Differentiator, Refusal};
 
+/// What the equations are solved for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unknowns {
+    /// x' and z, given x.
+    Rates,
+    /// All of y, given y', as `InitCond::Y0` does. Every variable then counts as algebraic.
+    Values,
+}
+
 pub(crate) struct RateMatrix {
     differentiator: Differentiator,
     solver: PatternSolver,
@@ -47,9 +56,20 @@ impl RateMatrix {
         self.algebraic[index] == 1.0
     }
 
-    pub fn factor(&mut self, problem: &mut Checked<'_>, at: Point<'_>) -> Result<(), Error> {
+    /// The entries of K, at the point last factored.
+    pub fn entries(&self) -> impl Iterator<Item = ((usize, usize), &f64)> {
+        let matrix = self.differentiator.matrix().into_iter();
+        matrix.flat_map(|matrix| matrix.pattern().entries().zip(matrix.values()))
+    }
+
+    pub fn factor(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        unknowns: Unknowns,
+    ) -> Result<(), Error> {
         let options = problem.options;
-        let regular = self.try_factor(problem, at);
+        let regular = self.try_factor(problem, at, unknowns);
         if regular.map_err(|refusal| refusal.into_error(&options.names))? {
             return Ok(());
         }
@@ -63,7 +83,12 @@ impl RateMatrix {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    fn try_factor(&mut self, problem: &mut Checked<'_>, at: Point<'_>) -> Result<bool, Refusal> {
+    fn try_factor(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        unknowns: Unknowns,
+    ) -> Result<bool, Refusal> {
         let options = problem.options;
         problem.residual(at.t, at.y, at.yp, &mut self.residual)?;
         // Generous steps, so that rounding hides no entry. The callers refine what they solve.
@@ -76,9 +101,10 @@ impl RateMatrix {
             false => 1e-6 * at.yp[j].abs().max(1.0),
         };
 
-        self.algebraic.fill(0.0);
-        self.differential.fill(1.0);
-        for pass in 0..2 {
+        let all_algebraic = unknowns == Unknowns::Values;
+        self.algebraic.fill(f64::from(all_algebraic));
+        self.differential.fill(f64::from(!all_algebraic));
+        for pass in usize::from(all_algebraic)..2 {
             let (y, yp) = (&self.algebraic[..], &self.differential[..]);
             let weights = Weights::PerColumn { y, yp };
             let increment = |j| increment(y, j);

@@ -59,7 +59,7 @@ impl Session {
                 provided,
                 isa: options.kernels.isa(),
                 linear: Linear::new(n, options, provided)?,
-                forward: Forward::new(n, options)?,
+                forward: Forward::new(n, options, provided.model)?,
                 tangents: Tangents::new(),
                 watch: Watch::default(),
                 root_calls: 0,

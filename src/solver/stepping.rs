@@ -17,7 +17,7 @@ pub(super) struct Arrival {
 }
 
 /// Whether IDA would refuse, or fail, to take a first step from one time to the other.
-fn indistinguishable(a: f64, b: f64) -> bool {
+pub(crate) fn indistinguishable(a: f64, b: f64) -> bool {
     (a - b).abs() <= 4.0 * f64::EPSILON * (a.abs() + b.abs()) + 1e-290
 }
 

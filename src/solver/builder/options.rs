@@ -217,7 +217,7 @@ impl<D> Builder<'_, D> {
 
     /// Also integrates ∂y/∂p, into [`Solution::sensitivities`](crate::Solution::sensitivities).
     /// The system must have index 1, and the initial values of its differential variables are
-    /// taken not to depend on `p`.
+    /// taken not to depend on `p`, unless [`InitCond::Y0`] computes them.
     pub fn sensitivities(mut self, compute: bool) -> Self {
         self.options.sensitivities = compute;
         self

@@ -1,0 +1,396 @@
+//! The backward pass: stretch by stretch, with a jump in the adjoint at each output time.
+
+use super::equations::{Equations, Linearised, Stretch};
+use crate::autodiff::{DifferentiableObjective, Failure, Term};
+use crate::error::{Error, ErrorKind};
+use crate::finite::first_non_finite;
+use crate::memory;
+use crate::names::Number;
+use crate::problem::{Absolute, Checked, InitCond, LinSolver, Options, System, callback_failed};
+use crate::results::{Solution, Stats};
+use crate::solver::{Engine, RateMatrix, Recording, Unknowns, indistinguishable};
+
+/// Absolute tolerances are this share of the relative one, times a typical size.
+const FLOOR: f64 = 1e-2;
+
+/// The objective and its derivatives, from the current time to the end of the run.
+pub(super) struct Sums {
+    pub value: f64,
+    pub params: Vec<f64>,
+    /// μ: with respect to the state at the current time.
+    pub state: Vec<f64>,
+    pub stats: Stats,
+}
+
+pub(super) struct Backward<'b> {
+    forward: &'b mut Engine,
+    system: &'b mut dyn System,
+    objective: &'b dyn DifferentiableObjective,
+    solution: &'b Solution,
+    adjoint: Engine,
+    at: Linearised,
+    rate_matrix: RateMatrix,
+    sums: Sums,
+    /// The typical sizes of the variables, of the objective's changes, and of the run's length.
+    sizes: Vec<f64>,
+    objective_size: f64,
+    duration: f64,
+    /// See [`Equations::factors`].
+    factors: Vec<f64>,
+}
+
+impl<'b> Backward<'b> {
+    pub fn new(
+        forward: &'b mut Engine,
+        system: &'b mut dyn System,
+        objective: &'b dyn DifferentiableObjective,
+        solution: &'b Solution,
+        recording: &Recording,
+    ) -> Result<Self, Error> {
+        let options = &forward.options;
+        let (n, params) = (forward.y0.len(), options.params.len());
+        let mut sizes = memory::copied(&recording.peaks)?;
+        for (j, size) in sizes.iter_mut().enumerate() {
+            *size = (*size + options.tolerances.atol(j)).max(f64::MIN_POSITIVE);
+        }
+        let times = &solution.values.t;
+        let mut backward = Self {
+            adjoint: Engine::new(adjoint_options(options, n, &solution.stats)?),
+            at: Linearised::new(n, params)?,
+            rate_matrix: RateMatrix::new(n, true)?,
+            sums: Sums {
+                value: 0.0,
+                params: memory::filled(0.0, params)?,
+                state: memory::filled(0.0, n)?,
+                stats: Stats::default(),
+            },
+            sizes,
+            objective_size: 1.0,
+            duration: (times[times.len() - 1] - times[0]).abs(),
+            factors: memory::filled(1.0, 1 + params)?,
+            forward,
+            system,
+            objective,
+            solution,
+        };
+        backward.measure_objective()?;
+        backward.adjoint.y0 = memory::filled(0.0, 2 * n)?;
+        backward.adjoint.yp0 = memory::filled(0.0, 2 * n)?;
+        Ok(backward)
+    }
+
+    /// Estimates by how much the objective can change. The tolerances of the adjoint follow from
+    /// that, so that they suit it whatever its units.
+    fn measure_objective(&mut self) -> Result<(), Error> {
+        let mut largest: f64 = 0.0;
+        for row in 0..self.solution.values.t.len() {
+            for (term, weight) in [(Term::Integrand, self.duration), (Term::AtOutput(row), 1.0)] {
+                self.load_row(row, term)?;
+                let options = &self.forward.options;
+                let by_state = self
+                    .at
+                    .g_y
+                    .iter()
+                    .zip(&self.sizes)
+                    .map(|(g, size)| g * size);
+                let by_param =
+                    (self.at.g_p.iter().enumerate()).map(|(k, g)| g * options.param_scale(k));
+                let changes = by_state
+                    .chain(by_param)
+                    .map(|change| (change * weight).abs());
+                largest = changes
+                    .filter(|change| change.is_finite())
+                    .fold(largest, f64::max);
+            }
+        }
+        if largest.is_normal() {
+            self.objective_size = largest;
+        }
+        for (k, factor) in self.factors.iter_mut().enumerate() {
+            let scale = k
+                .checked_sub(1)
+                .map_or(1.0, |k| self.forward.options.param_scale(k));
+            *factor = scale / self.objective_size;
+        }
+        Ok(())
+    }
+
+    /// Puts a row of the solution, and a term of the objective there, into `at`.
+    fn load_row(&mut self, row: usize, term: Term) -> Result<(), Error> {
+        let (values, options) = (&self.solution.values, &self.forward.options);
+        options.interrupt.check()?;
+        for (target, source) in [(&mut self.at.y, &values.y), (&mut self.at.yp, &values.ydot)] {
+            target
+                .iter_mut()
+                .zip(source.row(row))
+                .for_each(|(to, from)| *to = *from);
+        }
+        let t = values.t[row];
+        let evaluated = (self.at).differentiate_term(self.objective, term, t, &options.params);
+        evaluated.map_err(|failure| match failure {
+            Failure::User(error) => callback_failed("the objective", t, error),
+            other => self.error(other, t),
+        })
+    }
+
+    pub fn run(mut self, recording: Recording) -> Result<Sums, Error> {
+        let times = &self.solution.values.t;
+        let mut rows = (0..times.len()).rev().peekable();
+        let mut end = times[times.len() - 1];
+        let direction = (end - times[0]).signum();
+        let mut last_stretch = Some(recording.dense);
+        for (index, checkpoint) in recording.checkpoints.iter().enumerate().rev() {
+            let start = checkpoint.t;
+            let dense = match last_stretch.take() {
+                Some(dense) => dense,
+                None if indistinguishable(start, end) => Default::default(),
+                None => self.forward.retrace(self.system, checkpoint, end)?.dense,
+            };
+            let stretch = Stretch {
+                dense: &dense,
+                start,
+                end,
+            };
+            let mut t = end;
+            // A row at a restart holds the state from before it, so it belongs to the stretch before.
+            while let Some(row) =
+                rows.next_if(|&row| index == 0 || (times[row] - start) * direction > 0.0)
+            {
+                self.load_row(row, Term::AtOutput(row))?;
+                if self.at.g_y.iter().any(|&slope| slope != 0.0) {
+                    self.integrate(stretch, t, times[row])?;
+                    t = times[row];
+                    self.load_row(row, Term::AtOutput(row))?;
+                    self.jump(stretch.inside(t))?;
+                }
+                self.add_direct_part(times[row])?;
+            }
+            self.integrate(stretch, t, start)?;
+            end = start;
+        }
+        if self.forward.options.initcond == Some(InitCond::Y0) {
+            self.follow_steady_start()?;
+        }
+        match first_non_finite(&self.sums.params).or(first_non_finite(&self.sums.state)) {
+            None if self.sums.value.is_finite() => Ok(self.sums),
+            _ => Err(Error::new(
+                ErrorKind::ConvFail,
+                "the gradient has overflowed; rescale the objective",
+            )),
+        }
+    }
+
+    /// Adds the term in `at`, and its own dependence on the parameters.
+    fn add_direct_part(&mut self, t: f64) -> Result<(), Error> {
+        let at = &self.at;
+        if !at.g.is_finite()
+            || first_non_finite(&at.g_y)
+                .or(first_non_finite(&at.g_p))
+                .is_some()
+        {
+            let message = format!(
+                "the objective's `at_output`, or its derivative, is not finite at t = {}; make it \
+                 finite and smooth there",
+                Number(t)
+            );
+            return Err(Error::new(ErrorKind::Callback, message).at(t));
+        }
+        self.sums.value += at.g;
+        self.sums
+            .params
+            .iter_mut()
+            .zip(&at.g_p)
+            .for_each(|(sum, g)| *sum += g);
+        Ok(())
+    }
+
+    /// Adds the dependence of the term in `at` on the state. An algebraic variable passes its share
+    /// on to the differential variables and the parameters that determine it.
+    fn jump(&mut self, t: f64) -> Result<(), Error> {
+        self.factor(t, Unknowns::Rates)?;
+        let at = &mut self.at;
+        for (j, lambda) in at.lambda.iter_mut().enumerate() {
+            *lambda = if at.algebraic[j] { at.g_y[j] } else { 0.0 };
+        }
+        self.pass_through_equations(t)?;
+        let at = &self.at;
+        for (j, sum) in self
+            .sums
+            .state
+            .iter_mut()
+            .enumerate()
+            .filter(|(j, _)| !at.algebraic[*j])
+        {
+            *sum += at.g_y[j] - at.f_y[j];
+        }
+        Ok(())
+    }
+
+    /// A start from `InitCond::Y0` is itself a function of the parameters.
+    fn follow_steady_start(&mut self) -> Result<(), Error> {
+        let t0 = self.solution.values.t[0];
+        self.load_row(0, Term::AtOutput(0))?;
+        self.factor(t0, Unknowns::Values)?;
+        self.at.lambda.copy_from_slice(&self.sums.state);
+        self.sums.state.fill(0.0);
+        self.pass_through_equations(t0)
+    }
+
+    /// Turns `at.lambda`, a derivative with respect to the unknowns last factored for, into those
+    /// with respect to what the equations hold fixed. The parameters' share is added up.
+    fn pass_through_equations(&mut self, t: f64) -> Result<(), Error> {
+        self.rate_matrix.solve(&mut self.at.lambda);
+        let model = self.system.model().expect("`gradient` has checked");
+        let recorded = self.at.record(model, t, &self.forward.options.params);
+        recorded.map_err(|failure| self.error(failure, t))?;
+        self.at.pull_back();
+        self.sums
+            .params
+            .iter_mut()
+            .zip(&self.at.f_p)
+            .for_each(|(sum, f)| *sum -= f);
+        Ok(())
+    }
+
+    fn factor(&mut self, t: f64, unknowns: Unknowns) -> Result<(), Error> {
+        let (system, options) = (&mut *self.system, &self.forward.options);
+        let point = self.at.point(t, &options.params);
+        (self.rate_matrix).factor(&mut Checked { system, options }, point, unknowns)?;
+        for (j, algebraic) in self.at.algebraic.iter_mut().enumerate() {
+            *algebraic = self.rate_matrix.is_algebraic(j);
+        }
+        Ok(())
+    }
+
+    fn equations<'e>(&'e mut self, stretch: Stretch<'e>) -> (Equations<'e>, &'e mut Engine) {
+        let equations = Equations {
+            model: self.system.model().expect("`gradient` has checked"),
+            objective: self.objective,
+            options: &self.forward.options,
+            stretch,
+            factors: &self.factors,
+            at: &mut self.at,
+        };
+        (equations, &mut self.adjoint)
+    }
+
+    /// Carries the sums from `from` back to `to`.
+    fn integrate(&mut self, stretch: Stretch<'_>, from: f64, to: f64) -> Result<(), Error> {
+        if indistinguishable(from, to) {
+            return Ok(());
+        }
+        self.prepare_start(stretch, from)?;
+        let (equations, adjoint) = self.equations(stretch);
+        adjoint.times = vec![from, to];
+        adjoint.options.tstop = Some(to);
+        let piece = adjoint
+            .solve(&mut equations.into_callbacks())
+            .map_err(|error| {
+                let activity = "in the backward pass, whose unknowns 2j and 2j + 1 belong to y[j]";
+                error.with_state(None).during(activity)
+            })?;
+
+        let unknowns = piece.values.y.row(1);
+        for (j, sum) in self.sums.state.iter_mut().enumerate() {
+            *sum = if self.at.algebraic[j] {
+                0.0
+            } else {
+                unknowns[2 * j]
+            };
+        }
+        let sums = std::iter::once(&mut self.sums.value).chain(&mut self.sums.params);
+        let integrals = piece
+            .quadratures
+            .as_ref()
+            .expect("the adjoint has quadratures");
+        for ((sum, integral), factor) in sums.zip(integrals.row(1)).zip(&self.factors) {
+            *sum -= integral / factor;
+        }
+        self.sums.stats = piece.stats.after(&self.sums.stats);
+        Ok(())
+    }
+
+    /// Gives the adjoint engine consistent values at `t`, and tolerances to suit them.
+    fn prepare_start(&mut self, stretch: Stretch<'_>, t: f64) -> Result<(), Error> {
+        let linearised = self.equations(stretch).0.linearise(t);
+        linearised.map_err(|error| callback_failed("the model or the objective", t, error))?;
+        self.factor(stretch.inside(t), Unknowns::Rates)?;
+        let at = &mut self.at;
+        for (j, lambda) in at.lambda.iter_mut().enumerate() {
+            *lambda = if at.algebraic[j] {
+                at.g_y[j]
+            } else {
+                self.sums.state[j]
+            };
+        }
+        self.rate_matrix.solve(&mut at.lambda);
+        at.pull_back();
+
+        // λ times its equation, over the run, has the units of the objective.
+        let mut equation_sizes = memory::filled(f64::MIN_POSITIVE, at.y.len())?;
+        for ((i, j), value) in self.rate_matrix.entries() {
+            let time = if at.algebraic[j] { self.duration } else { 1.0 };
+            equation_sizes[i] += value.abs() * self.sizes[j] * time;
+        }
+        let adjoint = &mut self.adjoint;
+        let floor = FLOOR * adjoint.options.tolerances.rtol * self.objective_size;
+        let mut atol = memory::with_capacity(2 * at.y.len())?;
+        for (j, equation_size) in equation_sizes.into_iter().enumerate() {
+            (adjoint.y0[2 * j], adjoint.y0[2 * j + 1]) = (self.sums.state[j], at.lambda[j]);
+            adjoint.yp0[2 * j] = if at.algebraic[j] {
+                0.0
+            } else {
+                at.f_y[j] - at.g_y[j]
+            };
+            atol.extend(
+                [self.sizes[j], equation_size].map(|size| (floor / size).clamp(1e-300, 1e300)),
+            );
+        }
+        adjoint.options.tolerances.atol = Absolute::PerVariable(atol);
+        if first_non_finite(&adjoint.y0)
+            .or(first_non_finite(&adjoint.yp0))
+            .is_some()
+        {
+            let message = format!(
+                "a derivative of the model or of the objective is not finite at t = {}; make them \
+                 smooth there",
+                Number(t)
+            );
+            return Err(Error::new(ErrorKind::Callback, message).at(t));
+        }
+        Ok(())
+    }
+
+    fn error(&mut self, failure: Failure, t: f64) -> Error {
+        let (system, options) = (&mut *self.system, &self.forward.options);
+        let refusal = Checked { system, options }.refusal(failure, t, self.sizes.len());
+        refusal.into_error(&options.names).at(t)
+    }
+}
+
+fn adjoint_options(forward: &Options, n: usize, forward_stats: &Stats) -> Result<Options, Error> {
+    let mut options = Options {
+        linsolver: LinSolver::auto(),
+        // Generous, but a bound: the adjoint is about as smooth as the run itself.
+        max_steps: Some(
+            (forward_stats.steps as usize)
+                .saturating_mul(100)
+                .saturating_add(100_000),
+        ),
+        max_step_size: forward.max_step_size,
+        // λ follows from μ, and its derivative at a start is not known.
+        algebraic: memory::with_capacity(n)?,
+        exclude_algebraic: true,
+        quadratures: 1 + forward.params.len(),
+        skip_diagnosis: true,
+        limits: forward.limits,
+        interrupt: forward.interrupt.clone(),
+        ..Options::default()
+    };
+    options.algebraic.extend((0..n).map(|j| 2 * j + 1));
+    if forward.tolerances.rtol > 0.0 {
+        options.tolerances.rtol = forward.tolerances.rtol;
+    }
+    options.quadrature_atol = Some((FLOOR * options.tolerances.rtol).clamp(1e-300, 1e300));
+    Ok(options)
+}

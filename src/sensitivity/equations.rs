@@ -1,0 +1,242 @@
+//! The adjoint equations of F(t, y, y', p) = 0, for an objective with the integrand g:
+//!
+//! ```text
+//! μ' = λᵀ·∂F/∂y − ∂g/∂y        μ = λᵀ·∂F/∂y'        dG/dp = ∫ (∂g/∂p − λᵀ·∂F/∂p) dt
+//! ```
+//!
+//! μ is dG/dy. Keeping it beside λ allows ∂F/∂y' to vary with the state, as a mass matrix does. For
+//! an algebraic variable μ is 0, and the first equation fixes λ instead. Unknown 2j is μ\[j\] and
+//! unknown 2j + 1 is λ\[j\], which keeps a banded system banded.
+
+use anyhow::{Context, Result};
+
+use crate::autodiff::{
+    self, Differentiable, DifferentiableObjective, Failure, Point, SparseJacobian, Tape, Term,
+    Weights,
+};
+use crate::error::Error;
+use crate::jacobian::Jacobian;
+use crate::memory::{self, OutOfMemory};
+use crate::problem::{Callbacks, Options};
+use crate::results::DenseOutput;
+
+/// The model and the objective, linearised at one point of the forward run.
+pub(super) struct Linearised {
+    /// The time of that point, if it came from the dense output.
+    cached: Option<f64>,
+    pub y: Vec<f64>,
+    pub yp: Vec<f64>,
+    tape: Tape,
+    /// The objective's term, and its derivatives.
+    pub g: f64,
+    pub g_y: Vec<f64>,
+    pub g_p: Vec<f64>,
+    /// A combination of the equations, and its derivatives after `pull_back`.
+    pub lambda: Vec<f64>,
+    pub f_y: Vec<f64>,
+    pub f_yp: Vec<f64>,
+    pub f_p: Vec<f64>,
+    pub algebraic: Vec<bool>,
+    matrix: Option<SparseJacobian>,
+    /// All zeros and all ones, to pick ∂F/∂y or ∂F/∂y'.
+    selectors: [Vec<f64>; 2],
+}
+
+impl Linearised {
+    pub fn new(n: usize, params: usize) -> Result<Self, OutOfMemory> {
+        let zeros = |len| memory::filled(0.0, len);
+        Ok(Self {
+            cached: None,
+            y: zeros(n)?,
+            yp: zeros(n)?,
+            tape: Tape::new(),
+            g: 0.0,
+            g_y: zeros(n)?,
+            g_p: zeros(params)?,
+            lambda: zeros(n)?,
+            f_y: zeros(n)?,
+            f_yp: zeros(n)?,
+            f_p: zeros(params)?,
+            algebraic: memory::filled(false, n)?,
+            matrix: None,
+            selectors: [zeros(n)?, memory::filled(1.0, n)?],
+        })
+    }
+
+    pub fn point<'p>(&'p self, t: f64, p: &'p [f64]) -> Point<'p> {
+        let (y, yp) = (&self.y[..], &self.yp[..]);
+        Point { t, y, yp, p }
+    }
+
+    /// Evaluates a term of the objective at `y`.
+    pub fn differentiate_term(
+        &mut self,
+        objective: &dyn DifferentiableObjective,
+        term: Term,
+        t: f64,
+        p: &[f64],
+    ) -> Result<(), Failure> {
+        self.cached = None;
+        self.g =
+            (self.tape).objective(objective, term, t, &self.y, p, &mut self.g_y, &mut self.g_p)?;
+        Ok(())
+    }
+
+    /// Linearises the model at `y` and `yp`.
+    pub fn record(&mut self, model: &dyn Differentiable, t: f64, p: &[f64]) -> Result<(), Failure> {
+        let (y, yp) = (&self.y[..], &self.yp[..]);
+        self.tape.record(model, Point { t, y, yp, p })
+    }
+
+    pub fn pull_back(&mut self) {
+        (self.tape).pull_back(&self.lambda, &mut self.f_y, &mut self.f_yp, &mut self.f_p);
+    }
+
+    /// The rows of the two equations of variable `j`, placed so that the diagonal is not empty.
+    fn rows(&self, j: usize) -> (usize, usize) {
+        let swap = usize::from(self.algebraic[j]);
+        (2 * j + swap, 2 * j + 1 - swap)
+    }
+}
+
+/// A stretch of the forward run, within which the model is smooth.
+#[derive(Clone, Copy)]
+pub(super) struct Stretch<'s> {
+    pub dense: &'s DenseOutput,
+    pub start: f64,
+    pub end: f64,
+}
+
+impl Stretch<'_> {
+    /// `t`, moved off the ends, where a model that switches on time could take the other branch.
+    pub fn inside(&self, t: f64) -> f64 {
+        let (low, high) = (self.start.min(self.end), self.start.max(self.end));
+        t.max(low.next_up()).min(high.next_down()).max(low)
+    }
+}
+
+/// The adjoint equations over one stretch, as a problem for the solver.
+pub(super) struct Equations<'e> {
+    pub model: &'e dyn Differentiable,
+    pub objective: &'e dyn DifferentiableObjective,
+    pub options: &'e Options,
+    pub stretch: Stretch<'e>,
+    /// What each quadrature is multiplied by, to be of size 1: first the objective, then dG/dp.
+    pub factors: &'e [f64],
+    pub at: &'e mut Linearised,
+}
+
+impl<'e> Equations<'e> {
+    pub fn into_callbacks(self) -> Callbacks<'e, Self> {
+        let mut callbacks = Callbacks::new(
+            self,
+            Box::new(|me: &mut Self, t, v, vp, _, r| me.residual(t, v, vp, r)),
+        );
+        callbacks.jacobian = Some(Box::new(|me, at, jac| me.jacobian(at.t, at.cj, jac)));
+        callbacks.quadratures = Some(Box::new(|me, t, v, _, q| me.integrands(t, v, q)));
+        callbacks
+    }
+
+    /// Moves to time `t`. Newton's method asks for each time more than once.
+    pub fn linearise(&mut self, t: f64) -> Result<()> {
+        if self.at.cached == Some(t) {
+            return Ok(());
+        }
+        let (at, p, inside) = (&mut *self.at, &self.options.params, self.stretch.inside(t));
+        (self.stretch.dense)
+            .evaluate(t, &mut at.y, &mut at.yp)
+            .context("the forward run has no dense output here")?;
+        at.differentiate_term(self.objective, Term::Integrand, inside, p)
+            .and_then(|()| at.record(self.model, inside, p))
+            .map_err(|failure| self.error(failure))?;
+        self.at.cached = Some(t);
+        Ok(())
+    }
+
+    fn pull_back(&mut self, t: f64, unknowns: &[f64]) -> Result<()> {
+        self.linearise(t)?;
+        for (lambda, [_, value]) in self.at.lambda.iter_mut().zip(unknowns.as_chunks().0) {
+            *lambda = *value;
+        }
+        self.at.pull_back();
+        Ok(())
+    }
+
+    fn residual(&mut self, t: f64, v: &[f64], vp: &[f64], r: &mut [f64]) -> Result<()> {
+        self.pull_back(t, v)?;
+        let at = &*self.at;
+        for j in 0..at.y.len() {
+            let (balance, definition) = at.rows(j);
+            let rate = if at.algebraic[j] { 0.0 } else { vp[2 * j] };
+            r[balance] = rate - at.f_y[j] + at.g_y[j];
+            r[definition] = v[2 * j] - at.f_yp[j];
+        }
+        Ok(())
+    }
+
+    fn integrands(&mut self, t: f64, v: &[f64], q: &mut [f64]) -> Result<()> {
+        self.pull_back(t, v)?;
+        let at = &*self.at;
+        let slopes = at.g_p.iter().zip(&at.f_p).map(|(g, f)| g - f);
+        let integrands = std::iter::once(at.g).chain(slopes);
+        for ((q, integrand), factor) in q.iter_mut().zip(integrands).zip(self.factors) {
+            *q = integrand * factor;
+        }
+        Ok(())
+    }
+
+    fn jacobian(&mut self, t: f64, cj: f64, jac: &mut Jacobian<'_>) -> Result<()> {
+        self.linearise(t)?;
+        self.write_jacobian(self.stretch.inside(t), cj, jac)
+            .map_err(|failure| self.error(failure))
+    }
+
+    fn write_jacobian(&mut self, t: f64, cj: f64, jac: &mut Jacobian<'_>) -> Result<(), Failure> {
+        let known = self.at.matrix.take();
+        let at = &*self.at;
+        let point = at.point(t, &self.options.params);
+        let mut matrix = match known {
+            Some(matrix) => matrix,
+            None => {
+                let max_entries = self.options.limits.matrix_entries();
+                let found = autodiff::trace(self.model, point, max_entries)?;
+                SparseJacobian::new(found.y.union(&found.yp)?, max_entries)?
+            }
+        };
+        for j in 0..at.y.len() {
+            let (balance, definition) = at.rows(j);
+            jac[[definition, 2 * j]] = 1.0;
+            if !at.algebraic[j] {
+                jac[[balance, 2 * j]] = cj;
+            }
+        }
+        let [zeros, ones] = &at.selectors;
+        matrix.exact(self.model, point, Weights::PerColumn { y: ones, yp: zeros })?;
+        for ((i, j), value) in matrix.pattern().entries().zip(matrix.values()) {
+            jac[[at.rows(j).0, 2 * i + 1]] = -value;
+        }
+        matrix.exact(self.model, point, Weights::PerColumn { y: zeros, yp: ones })?;
+        for ((i, j), &value) in matrix.pattern().entries().zip(matrix.values()) {
+            // Most of this part is zero for good, and would only add to the factorisation.
+            if value != 0.0 {
+                jac[[at.rows(j).1, 2 * i + 1]] = -value;
+            }
+        }
+        self.at.matrix = Some(matrix);
+        Ok(())
+    }
+
+    fn error(&self, failure: Failure) -> anyhow::Error {
+        match failure {
+            Failure::User(error) => error,
+            Failure::OutOfMemory(refused) => Error::from(refused).into(),
+            Failure::TooDense { entries } => {
+                let (n, remedy) = (self.at.y.len(), "use forward sensitivities");
+                (self
+                    .options
+                    .matrix_too_large("the Jacobian", n, entries, remedy))
+                .into()
+            }
+        }
+    }
+}
