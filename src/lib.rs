@@ -1,4 +1,36 @@
-//! A safe interface to the SUNDIALS IDA solver.
+//! A safe interface to SUNDIALS IDA, the solver for differential-algebraic equations
+//! F(t, y, y') = 0, with the API of Python's scikits.odes.
+//!
+//! ```
+//! use sundials_ida::{Ida, InitCond};
+//!
+//! // x' = -x, and 0 = z - x².
+//! let mut solver = Ida::builder(|_t, y, yp, r| {
+//!     r[0] = yp[0] + y[0];
+//!     r[1] = y[1] - y[0] * y[0];
+//! })
+//! .algebraic_vars_idx([1])
+//! .compute_initcond(InitCond::Yp0)
+//! .build()?;
+//!
+//! let solution = solver.solve_from([0.0, 1.0], [3.0, 1.0])?;
+//! assert!((solution.values.y[[0, 1]] - 9.0).abs() < 1e-5);
+//! assert!((solution.values.y[[1, 0]] - 3.0 / std::f64::consts::E).abs() < 1e-4);
+//! # Ok::<(), sundials_ida::Error>(())
+//! ```
+//!
+//! | To | See |
+//! | --- | --- |
+//! | state a problem | [`Ida::builder`], [`Ida::mass_form`], [`Problem`], [`Model`] |
+//! | set options and callbacks | [`Builder`], [`LinSolver`] |
+//! | run it | [`Ida::solve`], [`Ida::step`], [`Ida::solve_each`] |
+//! | react to events | [`Builder::rootfn`], [`Builder::stop_times`], [`Event`] |
+//! | read the result | [`Solution`], [`Stats`], [`Error`] |
+//! | differentiate it | [`Builder::sensitivities`], [`Ida::gradient`] |
+//! | learn more | the [`manual`] |
+//!
+//! The optional features are `sparse` (sparse LU), `reference` (comparison with plain C IDA),
+//! `serde` and `tracing`.
 #![allow(dead_code, unused_imports)]
 
 mod autodiff;
@@ -34,3 +66,19 @@ pub use results::{
 };
 pub use sensitivity::Gradient;
 pub use solver::{Builder, Ida, Problem};
+
+/// The pages of the manual.
+#[cfg(any(doc, doctest))]
+pub mod manual {
+    #[doc = include_str!("../docs/tutorial.md")]
+    pub mod tutorial {}
+    #[doc = include_str!("../docs/porting.md")]
+    pub mod porting {}
+    #[doc = include_str!("../docs/large-models.md")]
+    pub mod large_models {}
+    #[doc = include_str!("../docs/sensitivities.md")]
+    pub mod sensitivities {}
+    #[cfg(doctest)]
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+}

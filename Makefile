@@ -1,0 +1,43 @@
+# Each target installs what it needs. After the first, plain cargo works too.
+.PHONY: demo test bench bench-peers memcheck oracle lint check-features check-installs setup
+
+demo: setup
+	cargo run --release --example double_pendulum
+
+# Both profiles, because SUNDIALS keeps its own error checks in one and drops them in the other.
+test: setup
+	cargo test --all-features
+	cargo test --all-features --release --tests
+
+# ONLY=word runs the rows whose name contains it.
+bench: setup
+	cargo bench --all-features --bench ratios -- $(ONLY)
+
+bench-peers: setup
+	benches/peers/run.sh $(ONLY)
+
+# FORM=short runs fewer tests and random sequences.
+memcheck: setup
+	@scripts/install.sh valgrind
+	scripts/memcheck.sh $(FORM)
+
+# Regenerates tests/cases with the real scikits.odes.
+oracle: setup
+	python3 oracle/regenerate.py
+
+lint: setup
+	cargo fmt --check
+	cargo clippy --all-features --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
+	scripts/lint-python.sh
+
+check-features: setup
+	for feature in "" reference serde sparse tracing; do \
+	  cargo clippy --features "$$feature" -- -D warnings || exit 1; \
+	done
+
+check-installs: setup
+	scripts/check-installs.sh
+
+setup:
+	@scripts/install.sh cc cmake libclang
