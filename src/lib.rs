@@ -47,6 +47,8 @@ mod memory;
 mod names;
 mod pattern;
 mod problem;
+#[cfg(feature = "reference")]
+pub mod reference;
 mod results;
 mod sensitivity;
 mod solver;

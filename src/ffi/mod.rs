@@ -3,12 +3,18 @@
 //! [`Integrator`] is the only door. No sequence of calls on it can corrupt memory; whether the
 //! calls make sense is for the solver above to decide.
 
+#[cfg(feature = "_c-problems")]
+pub(crate) mod c_problems;
 mod context;
 mod counters;
 mod extras;
 mod integrator;
 mod linear_solver;
 mod matrix;
+#[cfg(feature = "reference")]
+pub(crate) mod plain;
+#[cfg(feature = "reference")]
+pub(crate) mod plain_callbacks;
 mod probe;
 mod setup;
 mod sys;

@@ -21,7 +21,7 @@ pub(crate) struct Engine {
     pub(super) session: Option<Box<Session>>,
     pub(super) phase: Phase,
     /// The tolerances to return to, after an event has changed them for one run.
-    pub(super) usual_tolerances: Option<Tolerances>,
+    pub usual_tolerances: Option<Tolerances>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

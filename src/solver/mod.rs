@@ -25,5 +25,7 @@ pub use builder::{Builder, Problem};
 pub(crate) use engine::Engine;
 pub use ida::Ida;
 pub(crate) use rate_matrix::{RateMatrix, Unknowns};
+#[cfg(feature = "reference")]
+pub(crate) use recorder::Recorder;
 pub(crate) use stepping::indistinguishable;
 pub(crate) use watch::Recording;

@@ -8,7 +8,7 @@ use crate::names::{Bytes, Names, Number};
 use crate::problem::Options;
 use crate::results::{Crossing, Flag, Row, Solution, Trajectory};
 
-pub(super) struct Recorder {
+pub(crate) struct Recorder {
     n: usize,
     values: Rows,
     roots: Rows,

@@ -1,0 +1,46 @@
+//! Measures this crate against the plain C driver, on the same SUNDIALS and in one process.
+//!
+//! `cargo bench --all-features` prints every table. With words after `--`, it prints only the rows
+//! whose topic or name contains one of them: `cargo bench --all-features -- robertson auto`.
+
+mod automatic;
+mod deadline;
+mod equal_numbers;
+#[path = "../../tests/common/problems/mod.rs"]
+mod problems;
+mod residuals;
+mod scaling;
+mod sensitivities;
+mod table;
+mod timing;
+
+use sundials_ida::anyhow::{Result, ensure};
+use sundials_ida::reference::c_problems::SUNDIALS_BUILD_TYPE;
+
+fn main() -> Result<()> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if let [flag, job @ ..] = &arguments[..]
+        && flag == scaling::CHILD_FLAG
+    {
+        return scaling::run_child(job);
+    }
+    // `cargo test --all-targets` runs this too, without the flag.
+    if !arguments.iter().any(|argument| argument == "--bench") {
+        return Ok(());
+    }
+    ensure!(
+        SUNDIALS_BUILD_TYPE == "Release",
+        "SUNDIALS was built as {SUNDIALS_BUILD_TYPE}, which slows the baseline and flatters every \
+         ratio; use a profile with opt-level 3 and no `debug` setting"
+    );
+    let filter = table::Filter::new(arguments);
+    println!(
+        "Times are the best of several, in CPU time. A ratio is the baseline's time over ours."
+    );
+    equal_numbers::run(&filter)?;
+    automatic::run(&filter)?;
+    sensitivities::run(&filter)?;
+    scaling::run(&filter)?;
+    deadline::run(&filter)?;
+    residuals::run(&filter)
+}

@@ -1,0 +1,178 @@
+//! Running the user's problem on both sides.
+
+use super::comparison::Comparison;
+use super::run::{Run, load, request};
+use crate::error::{Error, ErrorKind};
+use crate::ffi::flags::IDA_TOO_MUCH_WORK;
+use crate::ffi::plain::Request;
+use crate::ffi::plain_callbacks::Lent;
+use crate::jacobian::Layout;
+use crate::memory;
+use crate::problem::{Checked, Floats, LinSolver, Method, System};
+use crate::results::LinSolverUsed;
+use crate::solver::Ida;
+
+impl<D> Ida<'_, D> {
+    /// Runs [`solve`](Self::solve), then the same problem and options on C IDA, and compares the
+    /// two. Needs the feature `reference`.
+    ///
+    /// Both runs call your callbacks and handlers, under the same checks: a non-finite output asks
+    /// IDA for a retry, a panic resumes here, and a deadline holds for both together. Each run
+    /// starts from the same [`params`](Self::params). Any other state that a handler changes
+    /// carries over into the C run; see
+    /// [`compare_with_c_resetting`](Self::compare_with_c_resetting).
+    ///
+    /// C IDA has no `auto()`, `sparse()`, `sparsity` or automatic derivatives, and runs here without
+    /// sensitivities and quadratures. With any of these it takes the nearest stock form, and
+    /// [`Comparison::caveats`] says that the numbers need only be close.
+    ///
+    /// # Errors
+    /// On bad input, a deadline or a cancellation, or if the C side would exceed a limit on size.
+    /// A run that fails is no error: its rows, its counters and its failure are compared.
+    ///
+    /// ```
+    /// # use sundials_ida::Ida;
+    /// let mut solver = Ida::builder(|_t, y, yp, r| r[0] = yp[0] + y[0]).build()?;
+    /// let comparison = solver.compare_with_c([0.0, 0.5, 1.0], [1.0], [-1.0])?;
+    /// assert!(comparison.is_equal(), "{comparison}");
+    /// # Ok::<(), sundials_ida::Error>(())
+    /// ```
+    pub fn compare_with_c(
+        &mut self,
+        tspan: impl Floats,
+        y0: impl Floats,
+        yp0: impl Floats,
+    ) -> Result<Comparison, Error> {
+        load(self, tspan, y0, yp0)?;
+        self.compare(None::<fn(&mut D)>)
+    }
+
+    /// Like [`compare_with_c`](Self::compare_with_c), for a run that changes the user data. `reset`
+    /// is called between the two runs, to put the data back.
+    ///
+    /// ```
+    /// # use sundials_ida::{Action, Ida};
+    /// let mut solver = Ida::builder_with(1.0, |rate, _t, y, yp, r| r[0] = yp[0] + *rate * y[0])
+    ///     .tstop(0.5)
+    ///     .ontstop(|event| {
+    ///         *event.data_mut() = 3.0;
+    ///         event.ydot_mut()[0] *= 3.0;
+    ///         Action::Continue
+    ///     })
+    ///     .build()?;
+    /// let comparison = solver.compare_with_c_resetting([0.0, 1.0], [1.0], [-1.0], |rate| *rate = 1.0)?;
+    /// assert!(comparison.is_equal());
+    /// # Ok::<(), sundials_ida::Error>(())
+    /// ```
+    pub fn compare_with_c_resetting(
+        &mut self,
+        tspan: impl Floats,
+        y0: impl Floats,
+        yp0: impl Floats,
+        reset: impl FnOnce(&mut D),
+    ) -> Result<Comparison, Error> {
+        load(self, tspan, y0, yp0)?;
+        self.compare(Some(reset))
+    }
+
+    fn compare(&mut self, reset: Option<impl FnOnce(&mut D)>) -> Result<Comparison, Error> {
+        let params = memory::copied(self.params())?;
+        let wrapper = Run::of_wrapper(self)?;
+        let data_is_reset = reset.map(|reset| reset(self.data_mut())).is_some();
+        let request = request(&self.engine, self.callbacks.provided());
+        let problem = Checked {
+            system: &mut self.callbacks,
+            options: request.options,
+        };
+        let lent = Lent {
+            problem,
+            params,
+            data_touched: false,
+        };
+        follow_in_c(wrapper, request, lent, data_is_reset)
+    }
+}
+
+fn follow_in_c(
+    wrapper: Run,
+    mut request: Request<'_>,
+    mut lent: Lent<'_>,
+    data_is_reset: bool,
+) -> Result<Comparison, Error> {
+    let mut caveats = lacking_in_c(&request);
+    if let Method::Pattern(_) = request.linsolver.method {
+        request.linsolver = nearest_stock_solver(&request, &wrapper)?;
+    }
+    // C IDA does not notice that time has stalled or that events pile up, so it gets a budget.
+    let steps = usize::try_from(wrapper.solution.stats.steps).unwrap_or(usize::MAX);
+    let step_budget = steps.saturating_mul(10).saturating_add(100_000);
+    let event_budget = wrapper
+        .event_count()
+        .saturating_mul(10)
+        .saturating_add(1000);
+    let on_budget = step_budget < request.step_limit;
+    request.step_limit = request.step_limit.min(step_budget);
+
+    let c = Run::of_c(&request, event_budget, |job, events| {
+        job.run_lent(&mut lent, events)
+    })?;
+
+    let c_code = c.error.as_ref().and_then(Error::code);
+    if on_budget && c_code == Some(IDA_TOO_MUCH_WORK) {
+        caveats.push("the C run was given up after far more steps than this crate took");
+    }
+    let own_check = |error: &Error| {
+        use ErrorKind::{ConvFail, EventPileUp, Unsupported};
+        error.code().is_none() && matches!(error.kind(), ConvFail | EventPileUp | Unsupported)
+    };
+    if wrapper.error.as_ref().is_some_and(own_check) {
+        caveats.push("this crate's run was ended by a check that C IDA lacks");
+    }
+    if lent.data_touched && !data_is_reset {
+        caveats.push(
+            "a handler may have changed the user data before the C run; use \
+             `compare_with_c_resetting`",
+        );
+    }
+    Ok(Comparison::new(wrapper, c, request.tolerances, caveats))
+}
+
+fn lacking_in_c(request: &Request<'_>) -> Vec<&'static str> {
+    let (options, has) = (request.options, request.provided);
+    let reasons = [
+        (
+            !options.promises_equal_bits(),
+            "C IDA has no `auto()` or `sparse()`, and used its dense or band solver",
+        ),
+        (
+            has.model && !has.jacobian && !has.jac_times,
+            "C IDA took difference quotients in place of the model's exact derivatives",
+        ),
+        (
+            options.sparsity.is_some(),
+            "C IDA has no use for `sparsity`",
+        ),
+        (
+            options.sensitivity_count() > 0 || has.quadratures,
+            "C IDA ran without the sensitivities and quadratures, which are not compared",
+        ),
+    ];
+    let holding = reasons.into_iter().filter(|&(holds, _)| holds);
+    holding.map(|(_, reason)| reason).collect()
+}
+
+fn nearest_stock_solver(request: &Request<'_>, wrapper: &Run) -> Result<LinSolver, Error> {
+    let n = request.y0.len();
+    let solver = match wrapper.solution.stats.linear_solver {
+        Some(LinSolverUsed::Band {
+            lower,
+            upper,
+            reordered: false,
+        }) => LinSolver::band(lower, upper),
+        _ => LinSolver::dense(),
+    };
+    let entries = solver.layout().unwrap_or(Layout::Dense).len(n);
+    let remedy = "compare on a smaller problem or with a Krylov solver";
+    (request.options).check_matrix_size("the C driver's matrix", n, entries, remedy)?;
+    Ok(solver)
+}
