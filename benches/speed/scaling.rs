@@ -15,7 +15,7 @@ use crate::timing::Inputs;
 /// The first argument of such a process. The rest are the problem, its form and its size.
 pub const CHILD_FLAG: &str = "--measure";
 
-const ROUNDS: usize = 2;
+const ROUNDS: usize = 3;
 
 pub fn run(filter: &Filter) -> Result<()> {
     let columns = [
@@ -52,7 +52,7 @@ pub fn run(filter: &Filter) -> Result<()> {
     })
 }
 
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy)]
 struct Cost {
     time: Duration,
     /// NaN where the system does not tell.

@@ -46,6 +46,7 @@ impl CProblem {
         mean_field(n) = cproblem_mean_field;
     }
 
+    #[inline]
     fn fields(&self) -> &cproblem {
         // SAFETY: it lives until `drop`, and C writes to it only in calls through `&mut self`.
         unsafe { self.0.as_ref() }
@@ -59,9 +60,10 @@ impl CProblem {
     }
 
     /// Writes the residual to `r`. Panics unless each slice has the problem's size.
+    #[inline]
     pub fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) {
-        let cproblem { n, callbacks, .. } = *self.fields();
-        assert_eq!([y.len(), yp.len(), r.len()], [n; 3]);
+        let cproblem { n, callbacks, .. } = self.fields();
+        assert!(y.len() == *n && yp.len() == *n && r.len() == *n);
         let residual = callbacks.residual.expect("every problem has one");
         // SAFETY: the sizes are the problem's, and `user` is the problem.
         unsafe { residual(t, y.as_ptr(), yp.as_ptr(), r.as_mut_ptr(), callbacks.user) };

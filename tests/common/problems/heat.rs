@@ -25,8 +25,7 @@ impl Heat {
         inner.contains(&(k % self.m)) && inner.contains(&(k / self.m))
     }
 
-    #[inline]
-    fn copy_boundary<S: Copy>(&self, from: &[S], to: &mut [S]) {
+    fn copy_boundary(&self, from: &[f64], to: &mut [f64]) {
         let (m, last_row) = (self.m, self.m * (self.m - 1));
         to[..m].copy_from_slice(&from[..m]);
         for row in (m..last_row).step_by(m) {
@@ -54,15 +53,19 @@ impl Model for Heat {
     #[inline]
     fn residual<S: Scalar>(&self, _t: S, y: &[S], yp: &[S], _p: &[S], r: &mut [S]) -> Result<()> {
         let (m, weight) = (self.m, self.weight());
-        self.copy_boundary(y, r);
-        for k in (m + 1..m * (m - 1)).step_by(m) {
-            // Slices of one length leave the loop without bounds checks.
-            let from = |start: usize| &y[start..][..m - 2];
-            let (west, here, east) = (from(k - 1), from(k), from(k + 1));
-            let (south, north) = (from(k - m), from(k + m));
-            let (rate, r) = (&yp[k..][..m - 2], &mut r[k..][..m - 2]);
-            for i in 0..m - 2 {
-                r[i] = rate[i] - weight * (west[i] + east[i] + south[i] + north[i] - 4.0 * here[i]);
+        let last_row = m * (m - 1);
+        r[..m].copy_from_slice(&y[..m]);
+        r[last_row..].copy_from_slice(&y[last_row..]);
+        let outputs = r[m..].chunks_exact_mut(m).zip(yp[m..].chunks_exact(m));
+        for ((r, rate), rows) in outputs.zip(y.windows(3 * m).step_by(m)) {
+            let (south, u, north) = (&rows[..m], &rows[m..][..m], &rows[2 * m..][..m]);
+            (r[0], r[m - 1]) = (u[0], u[m - 1]);
+            // Indexing would leave bounds checks in the loop.
+            let across = u.iter().zip(&u[1..]).zip(&u[2..]);
+            let along = south[1..].iter().zip(&north[1..]);
+            let points = r[1..].iter_mut().zip(&rate[1..]).zip(across.zip(along));
+            for ((r, &rate), (((&west, &here), &east), (&south, &north))) in points {
+                *r = rate - weight * (west + east + south + north - 4.0 * here);
             }
         }
         Ok(())
