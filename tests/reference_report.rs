@@ -7,7 +7,7 @@ mod problems;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use problems::{Classic, Heat, Robertson, Rod};
-use sundials_ida::anyhow::{Result, anyhow, bail, ensure};
+use sundials_ida::anyhow::{Result, anyhow, bail};
 use sundials_ida::reference::Comparison;
 use sundials_ida::{
     Action, Builder, CancelToken, ErrorKind, Flag, Ida, InitCond, LinSolver, Recoverable,
@@ -334,9 +334,7 @@ fn bad_input_and_sizes_beyond_a_limit_are_errors() {
 #[test]
 fn stalled_time_ends_the_c_run_too() {
     let wall = Ida::builder(|t, y, yp, r| {
-        ensure!(t < 0.75, Recoverable);
-        r[0] = yp[0] + y[0];
-        Ok(())
+        r[0] = if t < 0.75 { yp[0] + y[0] } else { f64::NAN };
     });
     let comparison = compare(wall.max_steps(usize::MAX).max_conv_fails(1000));
     assert_eq!(comparison.c().error.as_ref().unwrap().code(), Some(-1));
