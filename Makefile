@@ -11,7 +11,7 @@ test: setup
 
 # ONLY=word runs the rows whose name contains it.
 bench: setup
-	cargo bench --all-features --bench ratios -- $(ONLY)
+	cargo bench --all-features --bench speed -- $(ONLY)
 
 bench-peers: setup
 	benches/peers/run.sh $(ONLY)
