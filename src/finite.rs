@@ -12,8 +12,7 @@ pub(crate) fn first_non_finite(values: &[f64]) -> Option<usize> {
 /// Has no early exit, so that it vectorises.
 #[inline(always)]
 fn all_finite(values: &[f64]) -> bool {
-    // Adding one to an exponent of all ones carries into the sign bit.
-    const EXPONENT: u64 = 0x7ff << 52;
-    let carries = values.iter().map(|x| (x.to_bits() & EXPONENT) + (1 << 52));
-    carries.fold(0, |all, carry| all | carry) >> 63 == 0
+    // Zero times a finite number is a zero, of either sign, and times any other is NaN.
+    let products = values.iter().map(|x| (x * 0.0).to_bits());
+    products.fold(0, |all, bits| all | bits) << 1 == 0
 }

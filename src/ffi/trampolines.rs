@@ -32,6 +32,8 @@ pub(crate) trait Callbacks {
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) -> Reply;
     /// Called before every step but the first, and also at the start.
     fn weights(&mut self, y: &[f64], weights: &mut [f64], probe: Probe<'_>) -> Reply;
+    /// Whether the weighted norm of any y is sure to stay below the inverse of the unit roundoff.
+    fn tolerances_are_attainable(&self) -> bool;
     /// Follows `weights` for each sensitivity, which comes multiplied by its scale.
     fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply;
     fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply;
@@ -189,6 +191,11 @@ pub(super) unsafe extern "C" fn weights(
         guard(user_data, |callbacks, shared| {
             if out != *shared.state_weights.get_or_init(|| out) {
                 return callbacks.sensitivity_weights(values(y), values_mut(out));
+            }
+            // The only norm that IDA takes of y comes next, to test whether too much accuracy is
+            // asked for. It is one in five, and a long chain of additions.
+            if callbacks.tolerances_are_attainable() {
+                shared.vectors.waive_next_norm(y);
             }
             let (mem, scratch) = (shared.mem, &mut { shared.scratch });
             callbacks.weights(values(y), values_mut(out), Probe { mem, scratch })

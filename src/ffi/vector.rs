@@ -25,6 +25,8 @@ struct Pool {
     first: Cell<N_Vector>,
     /// An allocation has failed, and some vector shares the data of `first`.
     starved: Cell<bool>,
+    /// See [`Family::waive_next_norm`].
+    waived: Cell<N_Vector>,
     nodes: RefCell<Vec<*mut Node>>,
     /// Vectors that C has destroyed: those without data of their own, and those with.
     spare: [Cell<*mut Node>; 2],
@@ -57,6 +59,7 @@ impl Family {
             len,
             first: Cell::new(ptr::null_mut()),
             starved: Cell::new(false),
+            waived: Cell::new(ptr::null_mut()),
             nodes: RefCell::new(Vec::with_capacity(32)),
             spare: [const { Cell::new(ptr::null_mut()) }; 2],
         }))));
@@ -84,6 +87,12 @@ impl Family {
         // SAFETY: the pointer is that of the live pool.
         let vector = unsafe { take(self.0.as_ptr(), true) };
         self.check().map(|()| vector)
+    }
+
+    /// If the next norm taken is that of `vector`, our kernels may answer 0 without adding it up.
+    #[inline]
+    pub fn waive_next_norm(&self, vector: N_Vector) {
+        self.pool().waived.set(vector);
     }
 
     /// Fails if any allocation has. From then on vectors overlap, so their values mean nothing and
@@ -187,6 +196,17 @@ unsafe extern "C" fn destroy(vector: N_Vector) {
         let with_data = (*node).storage.capacity() > 0;
         (*node).next_spare = pool.spare[usize::from(with_data)].replace(node);
     }
+}
+
+/// See [`Family::waive_next_norm`].
+///
+/// # Safety
+/// `vector` belongs to a live family.
+#[inline(always)]
+pub(super) unsafe fn norm_is_waived(vector: N_Vector) -> bool {
+    // SAFETY: the caller's promise; the table of such a vector is the start of its pool.
+    let pool = unsafe { &*(*vector).ops.cast::<Pool>() };
+    pool.waived.replace(ptr::null_mut()) == vector
 }
 
 /// # Safety

@@ -2,10 +2,11 @@
 
 use std::cell::Cell;
 use std::ffi::c_int;
+use std::ops::Range;
 use std::slice;
 
 use super::sys::*;
-use super::vector::{data_of, len_of};
+use super::vector::{data_of, len_of, norm_is_waived};
 use crate::kernels::Isa;
 use crate::kernels::vector::{self as kernel, Cells};
 
@@ -76,141 +77,144 @@ unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {
     }
 }
 
-/// As `SUNRsqrt(sum / n)`; a sum of squares is never negative.
-#[inline(always)]
-fn root_mean(sum: f64, n: usize) -> f64 {
-    (sum / n as f64).sqrt()
-}
-
-/// Defines the entry points, compiled with the given attributes.
+/// Defines each operation once, and an entry point to it for each instruction set. The bodies stay
+/// outside the entry points because a closure inside one would not be inlined.
 ///
 /// All rely on the same facts. SUNDIALS combines only vectors of one family, whose length picked
 /// `N`; its arrays hold `count` entries; and it does arithmetic only between callbacks, when we hold
 /// no slice of any vector. `tuned` hands out the AVX2 set only on a CPU that has it.
+macro_rules! operations {
+    ($($field:ident: fn $name:ident<$(const $constant:ident: $kind:ty),*>
+        ($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {
+        $(
+            #[inline(always)]
+            unsafe fn $name<$(const $constant: $kind),*>($($argument: $type),*) $(-> $result)? {
+                // SAFETY: see `operations`.
+                unsafe { $body }
+            }
+        )*
+        entry_points!(portable, cfg(all()),
+            $($field $name [$($constant $kind),*] [$($argument $type),*] [$($result)?])*);
+        #[cfg(target_arch = "x86_64")]
+        entry_points!(avx2, target_feature(enable = "avx2"),
+            $($field $name [$($constant $kind),*] [$($argument $type),*] [$($result)?])*);
+    };
+}
+
 macro_rules! entry_points {
-    ($set:ident $(, #[$attribute:meta])?) => {
+    ($set:ident, $attribute:meta, $($field:ident $name:ident [$($constant:ident $kind:ty),*]
+        [$($argument:ident $type:ty),*] [$($result:ty)?])*) => {
         mod $set {
             use super::*;
 
             pub fn table<const N: usize, const ORDERED: bool>() -> _generic_N_Vector_Ops {
                 _generic_N_Vector_Ops {
-                    nvlinearsum: Some(linear_sum::<N>),
-                    nvconst: Some(constant::<N>),
-                    nvscale: Some(scale::<N>),
-                    nvprod: Some(product),
-                    nvdiv: Some(quotient),
-                    nvdotprod: Some(dot::<ORDERED>),
-                    nvwrmsnorm: Some(norm::<N, ORDERED>),
-                    nvwrmsnormmask: Some(masked_norm::<N, ORDERED>),
-                    nvlinearcombination: Some(linear_combination::<N>),
-                    nvlinearsumvectorarray: Some(linear_sums::<N>),
-                    nvscalevectorarray: Some(scales::<N>),
+                    $($field: Some($name::<$($constant),*>),)*
                     ..stock()
                 }
             }
 
-            $(#[$attribute])?
-            unsafe extern "C" fn linear_sum<const N: usize>(
-                a: f64, x: N_Vector, b: f64, y: N_Vector, z: N_Vector,
-            ) {
-                // SAFETY: see `entry_points`.
-                unsafe { kernel::linear_sum(a, cells::<N>(x), b, cells::<N>(y), cells::<N>(z)) }
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn constant<const N: usize>(c: f64, z: N_Vector) {
-                // SAFETY: see `entry_points`.
-                kernel::map([], unsafe { cells::<N>(z) }, |[]| c);
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn scale<const N: usize>(c: f64, x: N_Vector, z: N_Vector) {
-                // SAFETY: see `entry_points`.
-                unsafe { kernel::scale(c, cells::<N>(x), cells::<N>(z)) }
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn product(x: N_Vector, y: N_Vector, z: N_Vector) {
-                // SAFETY: see `entry_points`.
-                let (x, y, z) = unsafe { (cells::<ANY>(x), cells::<ANY>(y), cells::<ANY>(z)) };
-                kernel::map([x, y], z, |[x, y]| x * y);
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn quotient(x: N_Vector, y: N_Vector, z: N_Vector) {
-                // SAFETY: see `entry_points`.
-                let (x, y, z) = unsafe { (cells::<ANY>(x), cells::<ANY>(y), cells::<ANY>(z)) };
-                kernel::map([x, y], z, |[x, y]| x / y);
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn dot<const ORDERED: bool>(x: N_Vector, y: N_Vector) -> f64 {
-                // SAFETY: see `entry_points`.
-                let inputs = unsafe { [cells::<ANY>(x), cells::<ANY>(y)] };
-                kernel::sum::<2, ORDERED>(inputs, |[x, y]| x * y)
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn norm<const N: usize, const ORDERED: bool>(
-                x: N_Vector, w: N_Vector,
-            ) -> f64 {
-                // SAFETY: see `entry_points`.
-                let inputs = unsafe { [cells::<N>(x), cells::<N>(w)] };
-                let sum = kernel::sum::<2, ORDERED>(inputs, |[x, w]| (x * w) * (x * w));
-                root_mean(sum, inputs[0].len())
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn masked_norm<const N: usize, const ORDERED: bool>(
-                x: N_Vector, w: N_Vector, mask: N_Vector,
-            ) -> f64 {
-                // SAFETY: see `entry_points`.
-                let inputs = unsafe { [cells::<N>(x), cells::<N>(w), cells::<N>(mask)] };
-                let sum = kernel::sum::<3, ORDERED>(inputs, |[x, w, mask]| {
-                    if mask > 0.0 { (x * w) * (x * w) } else { 0.0 }
-                });
-                root_mean(sum, inputs[0].len())
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn linear_combination<const N: usize>(
-                count: c_int, c: *mut f64, x: *mut N_Vector, z: N_Vector,
-            ) -> SUNErrCode {
-                // SAFETY: see `entry_points`; the kernel asks only for terms below `count`.
-                unsafe {
-                    let c = slice::from_raw_parts(c, count as usize);
-                    kernel::linear_combination(c, |k| cells::<N>(*x.add(k)), cells::<N>(z));
+            $(
+                #[$attribute]
+                unsafe extern "C" fn $name<$(const $constant: $kind),*>($($argument: $type),*)
+                    $(-> $result)?
+                {
+                    // SAFETY: see `operations`.
+                    unsafe { super::$name::<$($constant),*>($($argument),*) }
                 }
-                0
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn linear_sums<const N: usize>(
-                count: c_int, a: f64, x: *mut N_Vector, b: f64, y: *mut N_Vector, z: *mut N_Vector,
-            ) -> SUNErrCode {
-                // In order: IDA feeds each result into the next sum.
-                for k in 0..count as usize {
-                    // SAFETY: see `entry_points`.
-                    let [x, y, z] = [x, y, z].map(|array| unsafe { cells::<N>(*array.add(k)) });
-                    kernel::linear_sum(a, x, b, y, z);
-                }
-                0
-            }
-
-            $(#[$attribute])?
-            unsafe extern "C" fn scales<const N: usize>(
-                count: c_int, c: *mut f64, x: *mut N_Vector, z: *mut N_Vector,
-            ) -> SUNErrCode {
-                for k in 0..count as usize {
-                    // SAFETY: see `entry_points`.
-                    unsafe { kernel::scale(*c.add(k), cells::<N>(*x.add(k)), cells::<N>(*z.add(k))) }
-                }
-                0
-            }
+            )*
         }
     };
 }
 
-entry_points!(portable);
-#[cfg(target_arch = "x86_64")]
-entry_points!(avx2, #[target_feature(enable = "avx2")]);
+operations! {
+    nvlinearsum: fn linear_sum<const N: usize>(a: f64, x: N_Vector, b: f64, y: N_Vector, z: N_Vector) {
+        kernel::linear_sum(a, cells::<N>(x), b, cells::<N>(y), cells::<N>(z))
+    }
+
+    nvconst: fn constant<const N: usize>(c: f64, z: N_Vector) {
+        kernel::map([], cells::<N>(z), |[]| c)
+    }
+
+    nvscale: fn scale<const N: usize>(c: f64, x: N_Vector, z: N_Vector) {
+        kernel::scale(c, cells::<N>(x), cells::<N>(z))
+    }
+
+    nvprod: fn product<>(x: N_Vector, y: N_Vector, z: N_Vector) {
+        kernel::map([cells::<ANY>(x), cells::<ANY>(y)], cells::<ANY>(z), |[x, y]| x * y)
+    }
+
+    nvdiv: fn quotient<>(x: N_Vector, y: N_Vector, z: N_Vector) {
+        kernel::map([cells::<ANY>(x), cells::<ANY>(y)], cells::<ANY>(z), |[x, y]| x / y)
+    }
+
+    nvdotprod: fn dot<const ORDERED: bool>(x: N_Vector, y: N_Vector) -> f64 {
+        kernel::sum::<2, ORDERED>([cells::<ANY>(x), cells::<ANY>(y)], |[x, y]| x * y)
+    }
+
+    nvwrmsnorm: fn norm<const N: usize, const ORDERED: bool>(x: N_Vector, w: N_Vector) -> f64 {
+        if norm_is_waived(x) {
+            return 0.0;
+        }
+        let inputs = [cells::<N>(x), cells::<N>(w)];
+        let sum = kernel::sum::<2, ORDERED>(inputs, |[x, w]| (x * w) * (x * w));
+        (sum / inputs[0].len() as f64).sqrt()
+    }
+
+    nvwrmsnormmask: fn masked_norm<const N: usize, const ORDERED: bool>(
+        x: N_Vector, w: N_Vector, mask: N_Vector
+    ) -> f64 {
+        if norm_is_waived(x) {
+            return 0.0;
+        }
+        let inputs = [cells::<N>(x), cells::<N>(w), cells::<N>(mask)];
+        let sum = kernel::sum::<3, ORDERED>(inputs, |[x, w, mask]| {
+            if mask > 0.0 { (x * w) * (x * w) } else { 0.0 }
+        });
+        (sum / inputs[0].len() as f64).sqrt()
+    }
+
+    nvlinearcombination: fn linear_combination<const N: usize>(
+        count: c_int, c: *mut f64, x: *mut N_Vector, z: N_Vector
+    ) -> SUNErrCode {
+        let c = slice::from_raw_parts(c, count as usize);
+        let x = slice::from_raw_parts(x, count as usize);
+        kernel::linear_combination(c, #[inline(always)] |k| cells::<N>(x[k]), cells::<N>(z));
+        0
+    }
+
+    nvlinearsumvectorarray: fn linear_sums<const N: usize>(
+        count: c_int, a: f64, x: *mut N_Vector, b: f64, y: *mut N_Vector, z: *mut N_Vector
+    ) -> SUNErrCode {
+        // IDA feeds each result into the next sum, so they go in order, and on long vectors a piece
+        // at a time, while that piece is in the cache.
+        for piece in pieces::<N>(*z) {
+            for k in 0..count as usize {
+                let (x, y, z) = (cells::<N>(*x.add(k)), cells::<N>(*y.add(k)), cells::<N>(*z.add(k)));
+                kernel::linear_sum(a, &x[piece.clone()], b, &y[piece.clone()], &z[piece.clone()]);
+            }
+        }
+        0
+    }
+
+    nvscalevectorarray: fn scales<const N: usize>(
+        count: c_int, c: *mut f64, x: *mut N_Vector, z: *mut N_Vector
+    ) -> SUNErrCode {
+        for k in 0..count as usize {
+            kernel::scale(*c.add(k), cells::<N>(*x.add(k)), cells::<N>(*z.add(k)));
+        }
+        0
+    }
+}
+
+/// The indices of `vector`, in pieces that fit the first-level cache several times.
+///
+/// # Safety
+/// As for [`cells`].
+#[inline(always)]
+unsafe fn pieces<const N: usize>(vector: N_Vector) -> impl Iterator<Item = Range<usize>> {
+    const PIECE: usize = 1024;
+    // SAFETY: the caller's promise.
+    let len = unsafe { cells::<N>(vector) }.len();
+    (0..len.div_ceil(PIECE)).map(move |k| k * PIECE..len.min((k + 1) * PIECE))
+}

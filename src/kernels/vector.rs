@@ -5,10 +5,23 @@
 //! the vectors overlap. Everything is inlined into callers that fix the instruction set and, for
 //! short vectors, the length.
 
-use std::array::from_fn;
 use std::cell::Cell;
 
+use super::Isa;
+
 pub(crate) type Cells<'v> = &'v [Cell<f64>];
+
+/// `std::array::from_fn`, which is not always inlined, and would then leave the instruction set.
+#[inline(always)]
+fn from_fn<T: Copy + Default, const K: usize>(f: impl Fn(usize) -> T) -> [T; K] {
+    let mut array = [T::default(); K];
+    let mut k = 0;
+    while k < K {
+        array[k] = f(k);
+        k += 1;
+    }
+    array
+}
 
 /// `z[i] = f(inputs[..][i])`.
 #[inline(always)]
@@ -25,7 +38,7 @@ pub(crate) fn map<const K: usize>(
         f: &impl Fn([f64; K]) -> f64,
     ) {
         // SAFETY: `map` has cut every input to the length of `z`, and passes only blocks that end
-        // within it. Checking here costs a fifth of the time on long vectors.
+        // within it. The compiler cannot see that, and its checks would stop it from vectorising.
         let value = |k: usize, i: usize| unsafe { inputs[k].get_unchecked(at + i).get() };
         let results: [f64; W] = from_fn(|i| f(from_fn(|k| value(k, i))));
         for (i, result) in results.into_iter().enumerate() {
@@ -125,10 +138,9 @@ pub(crate) fn sum<const K: usize, const ORDERED: bool>(
     let inputs: [Cells<'_>; K] = from_fn(|k| &inputs[k][..n]);
     let (mut total, mut done) = (0.0, 0);
     if !ORDERED {
-        let blocks = inputs.map(|input| input.as_chunks::<LANES>().0);
         let mut sums = [0.0; LANES];
         for block in 0..n / LANES {
-            let block: [_; K] = from_fn(|k| &blocks[k][block]);
+            let block: [_; K] = from_fn(|k| &inputs[k][block * LANES..][..LANES]);
             sums = from_fn(|i| sums[i] + f(from_fn(|k| block[k][i].get())));
         }
         (total, done) = (sums.iter().sum(), n - n % LANES);
@@ -151,4 +163,10 @@ pub(crate) fn error_weights(
         *weight = 1.0 / allowed;
     }
     positive
+}
+
+/// Runs a pass over `len` values on `isa`, unless it is too short to repay the call.
+#[inline(always)]
+pub(crate) fn on_best<R>(isa: impl FnOnce() -> Isa, len: usize, pass: impl FnOnce() -> R) -> R {
+    if len < 24 { pass() } else { isa().run(pass) }
 }

@@ -7,6 +7,7 @@ use crate::autodiff::Failure;
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::jacobian::{Flaw, Jacobian};
+use crate::kernels::vector::on_best;
 use crate::memory::OutOfMemory;
 use crate::names::{Bytes, Names, Number};
 
@@ -341,9 +342,20 @@ impl Checked<'_> {
         call: impl FnOnce(&mut dyn System, &mut [f64]) -> anyhow::Result<()>,
     ) -> Result<(), Refusal> {
         self.options.interrupt.check()?;
-        output.fill(UNWRITTEN);
+        let (isa, len) = (|| self.options.kernels.isa(), output.len());
+        on_best(
+            isa,
+            len,
+            #[inline(always)]
+            || output.fill(UNWRITTEN),
+        );
         call(self.system, output).map_err(|error| Refusal::from_user(callee, t, error))?;
-        match first_non_finite(output) {
+        match on_best(
+            isa,
+            len,
+            #[inline(always)]
+            || first_non_finite(output),
+        ) {
             None => Ok(()),
             Some(index) => Err(self.unusable(callee, t, output, index)),
         }

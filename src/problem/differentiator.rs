@@ -101,7 +101,15 @@ impl Differentiator {
         let increments = &self.increments;
         let update = ensure_matrix(&mut self.matrix, options, n, || {
             let mut scales = memory::copied(increments)?;
-            scales.iter_mut().for_each(|scale| *scale = scale.abs());
+            // Far larger than the increments, so that rounding hides no product of variables that
+            // are still zero. Each entry found later costs a new ordering.
+            let largest =
+                at.y.iter()
+                    .fold(0.0, |largest: f64, y| largest.max(y.abs()));
+            let typical = if largest > 0.0 { largest.min(1.0) } else { 1.0 };
+            for (scale, y) in scales.iter_mut().zip(at.y) {
+                *scale = scale.abs().max(1e-4 * y.abs().max(typical));
+            }
             autodiff::probe_union(&mut residual, at, &scales, options.limits.matrix_entries())
         })
         .and_then(|matrix| matrix.differences(&mut residual, at, r0, increments, weights));

@@ -45,7 +45,7 @@ impl Tolerances {
         positive.reduce(f64::min).unwrap_or(DEFAULT_ATOL)
     }
 
-    fn atols(&self) -> &[f64] {
+    pub fn atols(&self) -> &[f64] {
         match &self.atol {
             Absolute::Shared(atol) => std::slice::from_ref(atol),
             Absolute::PerVariable(atol) => atol,

@@ -15,6 +15,8 @@ use crate::problem::{Absolute, Callee, Checked, Linearization, Provided, Refusal
 pub(super) struct Work {
     pub provided: Provided,
     pub isa: Isa,
+    /// No absolute tolerance is zero or so small that its inverse overflows.
+    pub atol_is_normal: bool,
     pub linear: Linear,
     pub forward: Option<Forward>,
     pub tangents: Tangents,
@@ -108,12 +110,9 @@ impl Callbacks for Adapter<'_> {
         if let Some(forward) = &mut self.work.forward {
             forward.note_state(y, tolerances);
         }
-        let isa = if y.len() < 16 {
-            Isa::PORTABLE
-        } else {
-            self.work.isa
-        };
-        let positive = isa.run(
+        let positive = vector::on_best(
+            || self.work.isa,
+            y.len(),
             #[inline(always)]
             || match &tolerances.atol {
                 Absolute::Shared(atol) => {
@@ -128,6 +127,12 @@ impl Callbacks for Adapter<'_> {
             true => Reply::Done,
             false => self.refuse(self.no_error_allowed(weights).into()),
         }
+    }
+
+    fn tolerances_are_attainable(&self) -> bool {
+        // A weight is at most 1 / (rtol·|y|), unless that overflows.
+        let tolerances = &self.problem.options.tolerances;
+        tolerances.rtol >= 2.0 * f64::EPSILON && self.work.atol_is_normal
     }
 
     fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply {
@@ -170,8 +175,7 @@ impl Callbacks for Adapter<'_> {
     }
 
     fn back_solve(&mut self, matrix: &[f64], b: &[f64], x: &mut [f64]) -> Reply {
-        x.copy_from_slice(b);
-        self.work.linear.solve(matrix, x);
+        self.work.linear.solve(matrix, b, x);
         Reply::Done
     }
 

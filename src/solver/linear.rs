@@ -149,12 +149,18 @@ impl Linear {
     }
 
     #[inline]
-    pub fn solve(&mut self, matrix: &[f64], b: &mut [f64]) {
+    pub fn solve(&mut self, matrix: &[f64], b: &[f64], x: &mut [f64]) {
         match &mut self.factors {
-            Factors::Dense(lu) => lu.solve(matrix, b),
-            Factors::Band(lu) => lu.solve(matrix, b),
-            Factors::Pattern(solver) => solver.solve(b),
-            Factors::Elsewhere => b.fill(f64::NAN),
+            Factors::Dense(lu) => lu.solve_into(matrix, b, x),
+            Factors::Band(lu) => {
+                x.copy_from_slice(b);
+                lu.solve(matrix, x);
+            }
+            Factors::Pattern(solver) => {
+                x.copy_from_slice(b);
+                solver.solve(x);
+            }
+            Factors::Elsewhere => x.fill(f64::NAN),
         }
     }
 }

@@ -58,6 +58,7 @@ impl Session {
             work: Work {
                 provided,
                 isa: options.kernels.isa(),
+                atol_is_normal: false,
                 linear: Linear::new(n, options, provided)?,
                 forward: Forward::new(n, options, provided.model)?,
                 tangents: Tangents::new(),
@@ -183,6 +184,11 @@ impl Session {
 
     /// Passes on the tolerances that IDA does not read through a callback.
     pub fn apply_tolerances(&mut self, options: &Options) -> Result<(), Error> {
+        self.work.atol_is_normal = options
+            .tolerances
+            .atols()
+            .iter()
+            .all(|atol| atol.is_normal());
         if !self.work.provided.quadratures {
             return Ok(());
         }

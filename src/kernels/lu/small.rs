@@ -33,8 +33,10 @@ impl Small {
         with_size!(self.n, N => factor::<N>(&mut self.rows, a))
     }
 
-    pub fn solve(&self, a: &[f64], b: &mut [f64]) {
-        with_size!(self.n, N => solve::<N>(&self.rows, a, b))
+    /// Without `b`, `out` holds the right-hand side at first.
+    #[inline]
+    pub fn solve(&self, a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
+        with_size!(self.n, N => solve::<N>(&self.rows, a, b, out))
     }
 }
 
@@ -83,8 +85,8 @@ fn factor<const N: usize>(rows: &mut [u8; LARGEST], a: &mut [f64]) -> Result<(),
 }
 
 #[inline(never)]
-fn solve<const N: usize>(rows: &[u8; LARGEST], a: &[f64], b: &mut [f64]) {
-    let (a, b) = (&a[..N * N], &mut b[..N]);
+fn solve<const N: usize>(rows: &[u8; LARGEST], a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
+    let (a, b) = (&a[..N * N], &b.unwrap_or(out)[..N]);
     let mut x: [f64; N] = std::array::from_fn(|i| b[usize::from(rows[i])]);
     unrolled!(k < N, {
         for i in k + 1..N {
@@ -98,5 +100,5 @@ fn solve<const N: usize>(rows: &[u8; LARGEST], a: &[f64], b: &mut [f64]) {
             x[i] -= a[k * N + i] * x[k];
         }
     });
-    b.copy_from_slice(&x);
+    out[..N].copy_from_slice(&x);
 }
