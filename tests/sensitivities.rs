@@ -1,5 +1,8 @@
 //! Forward sensitivities, quadratures and adjoint gradients, against closed forms and each other.
 
+#[path = "common/problems/mod.rs"]
+mod problems;
+
 use anyhow::Result;
 use sundials_ida::ndarray::{Array1, s};
 use sundials_ida::{
@@ -382,5 +385,61 @@ fn the_backward_pass_can_be_cancelled_and_survives_a_panic() -> Result<()> {
 
     let gradient = solver.gradient(&Meddler(|| ()), [0.0, 1.0], START.0, START.1)?;
     assert_near(gradient.y0[0], (1.0 - (-K).exp()) / K, 1e-6);
+    Ok(())
+}
+
+#[test]
+#[cfg(feature = "_c-problems")]
+fn robertson_agrees_with_idas_driven_from_c() -> Result<()> {
+    use problems::{Classic, Robertson};
+    use sundials_ida::reference::c_problems::RobertsonInC;
+
+    struct Product;
+    impl Objective for Product {
+        fn integrand<S: Scalar>(&self, _t: f64, y: &[S], _p: &[S]) -> S {
+            y[2]
+        }
+    }
+    let (rates, rtol, atol) = (Robertson::RATES, 1e-9, [1e-12, 1e-16, 1e-12]);
+    let in_c = RobertsonInC {
+        rates,
+        rtol,
+        atol,
+        max_steps: 20_000,
+    };
+    let (times, [y0, yp0]) = ([0.0, 0.4, 40.0, 4e3, 4e5], Robertson.start());
+    let builder = || {
+        Robertson
+            .model()
+            .params(rates)
+            .rtol(rtol)
+            .atol_vec(atol)
+            .max_steps(20_000)
+    };
+
+    let (_, expected, _) = in_c.forward(&times)?;
+    let solution = builder()
+        .sensitivities(true)
+        .build()?
+        .solve(times, &y0, &yp0)?;
+    let found = solution.sensitivities.unwrap();
+    assert_eq!(found.len(), expected.len());
+    for (((_, variable, k), found), expected) in found.indexed_iter().zip(&expected) {
+        let allowed = 1e-6 * expected.abs() + 100.0 * atol[variable] / rates[k];
+        assert!(
+            (found - expected).abs() <= allowed,
+            "{found} is not {expected}"
+        );
+    }
+
+    let (integral, slopes) = in_c.adjoint(4e5, 1e-8)?;
+    let gradient = builder()
+        .checkpoint_steps(300)
+        .build()?
+        .gradient(&Product, times, y0, yp0)?;
+    assert_near(gradient.value / integral, 1.0, 1e-7);
+    for (found, expected) in gradient.params.iter().zip(slopes) {
+        assert_near(found / expected, 1.0, 1e-5);
+    }
     Ok(())
 }

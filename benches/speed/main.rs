@@ -3,6 +3,7 @@
 //! `cargo bench --all-features` prints every table. With words after `--`, it prints only the rows
 //! whose topic or name contains one of them: `cargo bench --all-features -- robertson auto`.
 
+mod adjoint;
 mod automatic;
 mod deadline;
 mod equal_numbers;
@@ -40,6 +41,7 @@ fn main() -> Result<()> {
     equal_numbers::run(&filter)?;
     automatic::run(&filter)?;
     sensitivities::run(&filter)?;
+    adjoint::run(&filter)?;
     scaling::run(&filter)?;
     deadline::run(&filter)?;
     residuals::run(&filter)

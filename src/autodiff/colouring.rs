@@ -12,6 +12,7 @@ pub(super) struct Colouring {
     /// Where each colour begins in `columns`, and the total at the end.
     starts: Vec<usize>,
     columns: Vec<u32>,
+    colours: Vec<u32>,
 }
 
 impl Colouring {
@@ -49,13 +50,13 @@ impl Colouring {
             });
             first += PALETTE;
         }
-        Self::grouped(&colours)
+        Self::grouped(colours)
     }
 
-    fn grouped(colours: &[u32]) -> Result<Self, OutOfMemory> {
+    fn grouped(colours: Vec<u32>) -> Result<Self, OutOfMemory> {
         let count = colours.iter().max().map_or(0, |&last| last as usize + 1);
         let mut starts = memory::filled(0, count + 1)?;
-        for &colour in colours {
+        for &colour in &colours {
             starts[colour as usize] += 1;
         }
         for colour in 0..count {
@@ -66,7 +67,16 @@ impl Colouring {
             starts[colour as usize] -= 1;
             columns[starts[colour as usize]] = column as u32;
         }
-        Ok(Self { starts, columns })
+        Ok(Self {
+            starts,
+            columns,
+            colours,
+        })
+    }
+
+    #[inline]
+    pub fn colour(&self, column: usize) -> usize {
+        self.colours[column] as usize
     }
 
     /// The number of colours.

@@ -277,44 +277,50 @@ fn fill<const N: usize>(
     let (n, colours) = (at.y.len(), matrix.colouring.len());
     let directions = colours + usize::from(matrix.shares_colours());
     let check = |j: usize| scatter(j, 0) * (1.0 + at.y[j].abs());
-    let seed = |frame: &mut Frame<Lanes<N>>, j: usize, lane: usize, [a, b]: [f64; 2]| {
-        frame.y[j].derivative.0[lane] = a;
-        frame.yp[j].derivative.0[lane] = b;
-    };
-    frame.load(at, |_| Lanes::ZERO, |_| Lanes::ZERO, |_| Lanes::ZERO)?;
     let mut explained = true;
+    // Every sweep goes through the columns in order, since a large frame does not fit any cache.
     for first in (0..directions).step_by(N) {
-        let batch = (first..colours.min(first + N)).enumerate();
         let check_lane = (directions > colours && colours < first + N).then(|| colours - first);
-        for (lane, colour) in batch.clone() {
-            for j in matrix.colouring.columns(colour) {
-                seed(frame, j, lane, weights.times(j, 1.0));
+        let colouring = &matrix.colouring;
+        let lane_of = |j: usize| colouring.colour(j).wrapping_sub(first);
+        let seed = |j: usize, side: usize| {
+            let weight = weights.times(j, 1.0)[side];
+            let mut lanes = Lanes::ZERO;
+            if weight != 0.0 {
+                let (own, checking) = (lane_of(j), check_lane.map(|lane| (lane, check(j))));
+                for (lane, value) in lanes.0.iter_mut().enumerate() {
+                    *value = match checking {
+                        Some((check_lane, share)) if lane == check_lane => weight * share,
+                        _ if lane == own => weight,
+                        _ => 0.0,
+                    };
+                }
             }
-        }
-        if let Some(lane) = check_lane {
-            (0..n).for_each(|j| seed(frame, j, lane, weights.times(j, check(j))));
-        }
+            lanes
+        };
+        frame.load(at, |j| seed(j, 0), |j| seed(j, 1), |_| Lanes::ZERO)?;
         model.evaluate(frame)?;
         if frame.is_spoilt() {
             return Ok(None);
         }
-        for (lane, colour) in batch {
-            for k in 0..matrix.colouring.group(colour).len() {
-                let j = matrix.colouring.group(colour)[k] as usize;
-                seed(frame, j, lane, [0.0; 2]);
-                for (row, value) in matrix.column_mut(j) {
-                    *value = mem::take(&mut frame.r[row].derivative.0[lane]);
-                }
+        for j in (0..n).filter(|&j| lane_of(j) < N) {
+            let (lane, values) = (lane_of(j), &mut matrix.values[matrix.pattern.span(j)]);
+            for (&row, value) in matrix.pattern.column(j).iter().zip(values) {
+                *value = mem::take(&mut frame.r[row as usize].derivative.0[lane]);
             }
         }
         if let Some(lane) = check_lane {
             matrix.multiply(check, products)?;
-            for (r, &[predicted, size]) in frame.r.iter_mut().zip(&*products) {
-                let seen = mem::take(&mut r.derivative.0[lane]);
-                explained &= (seen - predicted).abs() <= ROUNDING * size;
+            for (r, &[predicted, size]) in frame.r.iter().zip(&*products) {
+                let lanes = r.derivative.0.iter().enumerate();
+                explained &= lanes.fold(true, |fits, (index, &seen)| match index == lane {
+                    true => fits & ((seen - predicted).abs() <= ROUNDING * size),
+                    false => fits & (seen == 0.0),
+                });
             }
+        } else {
+            explained &= frame.r.iter().all(|r| r.derivative.is_zero());
         }
-        explained &= frame.r.iter().all(|r| r.derivative.is_zero());
     }
     Ok(Some(explained))
 }

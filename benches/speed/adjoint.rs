@@ -1,0 +1,92 @@
+//! The gradient of one misfit, by the adjoint method and from forward sensitivities.
+
+use sundials_ida::anyhow::{Context, Result, ensure};
+use sundials_ida::ndarray::{Array1, Axis};
+use sundials_ida::{Ida, InitCond, LinSolver, Model, Objective, Scalar};
+
+use crate::problems::even_times;
+use crate::table::{Filter, at_least, ratio, time};
+use crate::timing::race;
+
+const CELLS: usize = 100;
+const SENSOR: usize = CELLS / 2;
+
+/// Heat flows into a rod from its hot end. Each parameter is the conductivity of an equal share of
+/// the cells, and the conductivity rises with the temperature.
+struct LayeredRod;
+
+impl Model for LayeredRod {
+    fn residual<S: Scalar>(&self, t: S, u: &[S], up: &[S], p: &[S], r: &mut [S]) -> Result<()> {
+        let flux = |cell: usize| {
+            let conductivity = p[cell * p.len() / CELLS] * (1.0 + 0.5 * u[cell]);
+            conductivity * (u[cell] - u[cell + 1]) * (CELLS * CELLS) as f64
+        };
+        (r[0], r[CELLS]) = (u[0] - (10.0 * t).tanh(), u[CELLS]);
+        let mut inflow = flux(0);
+        for node in 1..CELLS {
+            let outflow = flux(node);
+            r[node] = up[node] - inflow + outflow;
+            inflow = outflow;
+        }
+        Ok(())
+    }
+}
+
+/// Half the squared temperature at the sensor, summed over the output times.
+struct Misfit;
+
+impl Objective for Misfit {
+    fn at_output<S: Scalar>(&self, _index: usize, _t: f64, u: &[S], _p: &[S]) -> S {
+        0.5 * u[SENSOR] * u[SENSOR]
+    }
+}
+
+pub fn run(filter: &Filter) -> Result<()> {
+    let mut table = filter.table(
+        "Adjoint gradient",
+        ["forward", "adjoint", "ratio", "target"],
+    );
+    table.row("10 parameters", || measure(10, None))?;
+    table.row("100 parameters", || measure(100, Some(5.0)))
+}
+
+fn measure(count: usize, target: Option<f64>) -> Result<[String; 4]> {
+    let (times, cold) = (even_times(1.0, 4), [0.0; CELLS + 1]);
+    let builder = || {
+        Ida::autodiff(LayeredRod)
+            .params((0..count).map(|k| 1.0 + 0.3 * (k as f64).sin()))
+            .linsolver(LinSolver::auto())
+            .algebraic_vars_idx([0, CELLS])
+            .compute_initcond(InitCond::Yp0)
+            .atol(1e-8)
+            .max_steps(10_000)
+    };
+    let forward = || -> Result<Array1<f64>> {
+        let solution = builder()
+            .sensitivities(true)
+            .build()?
+            .solve(&times, cold, cold)?;
+        let sensitivities = solution.sensitivities.context("they were asked for")?;
+        let readings = solution.values.y.column(SENSOR);
+        Ok(readings.dot(&sensitivities.index_axis(Axis(1), SENSOR)))
+    };
+    let adjoint = || -> Result<Array1<f64>> {
+        Ok(builder()
+            .build()?
+            .gradient(&Misfit, &times, cold, cold)?
+            .params)
+    };
+
+    let (expected, found) = (forward()?, adjoint()?);
+    let size = |vector: &Array1<f64>| vector.dot(vector).sqrt();
+    let error = size(&(found - &expected)) / size(&expected);
+    ensure!(error < 1e-4, "the two gradients differ by {error:e}");
+    let [forward, adjoint] = race([&mut || forward().map(drop), &mut || adjoint().map(drop)])?;
+    let verdict = target.map(|target| at_least(target, forward, adjoint));
+    Ok([
+        time(forward),
+        time(adjoint),
+        ratio(forward, adjoint),
+        verdict.unwrap_or_default(),
+    ])
+}
