@@ -161,6 +161,12 @@ impl Error {
         self
     }
 
+    /// Adds a clause to the message.
+    pub(crate) fn followed_by(mut self, clause: &str) -> Self {
+        self.0.message = format!("{}; {clause}", self.0.message);
+        self
+    }
+
     /// Says, ahead of the message, what was being done.
     pub(crate) fn during(mut self, activity: &str) -> Self {
         self.0.message = format!("{activity}: {}", self.0.message);

@@ -56,8 +56,9 @@ mod solver;
 pub use {anyhow, ndarray};
 
 pub use autodiff::{Model, Objective, Scalar};
+pub use diagnose::JacobianCheck;
 pub use error::{Error, ErrorKind};
-pub use finding::{Cause, Finding};
+pub use finding::{Cause, Finding, JacobianPart, WrongEntry};
 pub use jacobian::Jacobian;
 pub use problem::{
     Action, CancelToken, Constraint, Event, Floats, InitCond, Kernels, LinSolver, Linearization,

@@ -8,7 +8,7 @@ const PALETTE: usize = u64::BITS as usize;
 const UNCOLOURED: u32 = u32::MAX;
 
 /// The columns of each colour.
-pub(super) struct Colouring {
+pub(crate) struct Colouring {
     /// Where each colour begins in `columns`, and the total at the end.
     starts: Vec<usize>,
     columns: Vec<u32>,

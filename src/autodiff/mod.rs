@@ -18,6 +18,7 @@ mod scalar;
 mod tests;
 mod trace;
 
+pub(crate) use colouring::Colouring;
 pub(crate) use forward::{Direction, Tangents};
 pub(crate) use jacobian::{SparseJacobian, Update, Weights};
 pub(crate) use model::{Differentiable, DifferentiableObjective, Term};
@@ -96,7 +97,7 @@ fn push<T>(vec: &mut Vec<T>, item: T) -> Result<(), OutOfMemory> {
 
 /// A number in [0.5, 1) that looks random but is fixed by its arguments, so that runs repeat.
 #[inline]
-fn scatter(index: usize, stream: u32) -> f64 {
+pub(crate) fn scatter(index: usize, stream: u32) -> f64 {
     let mut bits = index as u64 + (u64::from(stream) << 40) + 1;
     for _ in 0..3 {
         bits = bits.wrapping_mul(0x9e37_79b9_7f4a_7c15);

@@ -1,52 +1,134 @@
-//! Why a run failed. Nothing here runs unless it did.
+//! Why a run failed, and whether a hand-written Jacobian is right. A run that succeeds never comes
+//! here.
 
+mod derivatives;
+mod evidence;
+mod history;
+mod jacobian_check;
+mod sampler;
+mod singular;
+mod start;
+mod structure;
+mod wording;
+mod written;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub(crate) use evidence::Evidence;
+pub use jacobian_check::JacobianCheck;
+pub(crate) use jacobian_check::check_jacobian;
+
+use crate::autodiff::Point;
+use crate::error::{Error, ErrorKind};
 use crate::finding::{Cause, Finding};
-use crate::problem::{Callee, Checked, Setback, Trouble};
-use crate::results::Stats;
+use crate::finite::first_non_finite;
+use crate::memory::{self, OutOfMemory};
+use crate::problem::{Checked, InitCond};
+use evidence::Symptom;
+use sampler::{Budget, Sampler};
 
-/// What the solver knows of a failed call.
-pub(crate) struct Evidence<'e> {
-    /// IDA's flag.
-    pub code: i32,
-    /// The failure came while correcting initial values, and not while stepping.
-    pub correcting_start: bool,
-    /// The last accepted state: the start, if `steps_since_start` is 0.
-    pub t: f64,
-    pub y: &'e [f64],
-    pub yp: &'e [f64],
-    /// Where the run started or last restarted, and the steps accepted since.
-    pub start_t: f64,
-    pub start_y: &'e [f64],
-    pub start_yp: &'e [f64],
-    pub steps_since_start: u64,
-    /// The failed call went from `from` towards `target`, and accepted `steps_in_call` steps.
-    pub from: f64,
-    pub target: f64,
-    pub steps_in_call: u64,
-    /// The signed size of the step that failed, or that would have come next.
-    pub step_size: f64,
-    /// The last Newton correction, which estimates the local error, and the error weights.
-    pub local_errors: &'e [f64],
-    pub weights: &'e [f64],
-    /// The last recoverable failure of a callback in this call.
-    pub setback: Option<&'e Setback>,
-    pub stats: &'e Stats,
+/// Nobody reads a longer list.
+const MAX_FINDINGS: usize = 3;
+/// A larger system is not searched for its pattern, which leaves five calls of the residual.
+const MAX_PATTERN_DIM: usize = 50_000;
+const MAX_PATTERN_ENTRIES: usize = 2_000_000;
+/// The calls of the user's code, and the same times the number of variables.
+const MAX_CALLS: usize = 5000;
+const MAX_WORK: usize = 40_000_000;
+
+/// The findings, the most telling first. Each has a remedy.
+pub(crate) fn explain(problem: &mut Checked<'_>, evidence: &Evidence<'_>) -> Vec<Finding> {
+    let (options, provided) = (problem.options, problem.system.provided());
+    let mut findings = Vec::new();
+    if evidence.kind == ErrorKind::TooMuchAcc {
+        return findings;
+    }
+    // The trial points are ours, so neither an error nor a panic there may replace the run's own
+    // error. What was found until then stands.
+    let _ = catch_unwind(AssertUnwindSafe(|| {
+        examine(problem, evidence, &mut findings)
+    }));
+    findings.extend(history::no_preconditioner(evidence, options, provided));
+    let explained = !findings.is_empty();
+    findings.extend(history::non_finite_residual(evidence, options));
+    // Every cause above also shows in the error estimate.
+    if findings.is_empty() {
+        findings.extend(history::dominant_error(evidence, options));
+    }
+    findings.extend(history::pace(evidence, options, explained));
+    findings.sort_by_key(|finding| rank(&finding.cause));
+    // Every guess is off, so that is news only when nothing else was found.
+    if evidence.correcting_start && findings.len() > 1 {
+        findings.retain(|finding| !matches!(finding.cause, Cause::InconsistentStart { .. }));
+    }
+    findings.truncate(MAX_FINDINGS);
+    findings
 }
 
-/// The findings, the most telling first.
-pub(crate) fn explain(problem: &mut Checked<'_>, evidence: &Evidence<'_>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    if let Some(setback) = evidence.setback
-        && let (Callee::RESIDUAL, Trouble::NonFinite { row, .. }) =
-            (setback.callee, &setback.trouble)
+/// Adds the findings that take calls of the user's code.
+fn examine(
+    problem: &mut Checked<'_>,
+    evidence: &Evidence<'_>,
+    findings: &mut Vec<Finding>,
+) -> Result<(), Error> {
+    let (options, n) = (problem.options, evidence.y.len());
+    let &Evidence { t, y, yp, .. } = evidence;
+    if [&[t], y, yp]
+        .into_iter()
+        .any(|values| first_non_finite(values).is_some())
     {
-        findings.push(Finding {
-            cause: Cause::NonFiniteResidual {
-                equation: *row,
-                t: setback.t,
-            },
-            text: setback.describe(&problem.options.names),
-        });
+        return Ok(());
     }
-    findings
+    let budget = Budget {
+        calls: (MAX_WORK / n).clamp(4, MAX_CALLS),
+        entries: options.limits.matrix_entries().min(MAX_PATTERN_ENTRIES),
+        forgives_errors: false,
+    };
+    let p = &options.params;
+    let sampler = &mut Sampler::new(problem.reborrow(), Point { t, y, yp, p }, budget)?;
+    findings.extend(start::inconsistency(sampler, evidence)?);
+    if n > MAX_PATTERN_DIM {
+        return Ok(());
+    }
+
+    let seen = derivatives::dependencies(sampler)?;
+    let flaw = structure::flaw(&seen, evidence, options);
+    let may_be_singular = flaw.is_none() && evidence.symptom() != Symptom::OutOfSteps;
+    findings.extend(flaw);
+    findings.extend(structure::wrong_marks(&seen, evidence, options));
+    findings.extend(jacobian_check::wrong_jacobian(sampler, &seen)?);
+    if may_be_singular {
+        let cj = match evidence.correction(options) {
+            Some(InitCond::Y0) => 0.0,
+            _ => evidence.cj(),
+        };
+        findings.extend(singular::numerical(sampler, seen, cj)?);
+    }
+    Ok(())
+}
+
+/// Faults of the model come before those of the settings, and causes before symptoms.
+fn rank(cause: &Cause) -> u8 {
+    match cause {
+        Cause::SingularMatrix { structural, .. } if *structural => 0,
+        Cause::InconsistentStart { .. } => 1,
+        Cause::AlgebraicMarks { .. } => 2,
+        Cause::WrongJacobian { .. } => 3,
+        Cause::HighIndex { .. } => 4,
+        Cause::SingularMatrix { .. } => 5,
+        Cause::NoPreconditioner { .. } => 6,
+        Cause::Stalled { .. } => 7,
+        Cause::NonFiniteResidual { .. } => 8,
+        Cause::DominantError { .. } => 9,
+        Cause::StepLimit { .. } => 10,
+    }
+}
+
+/// The indices below `n` that pass a test.
+fn indices(n: usize, test: impl Fn(usize) -> bool) -> Result<Vec<usize>, OutOfMemory> {
+    let mut passed = Vec::new();
+    for index in (0..n).filter(|&index| test(index)) {
+        memory::push(&mut passed, index)?;
+    }
+    Ok(passed)
 }

@@ -4,6 +4,7 @@ use super::session::{Restart, Session};
 use crate::diagnose::{self, Evidence};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::*;
+use crate::finding::{Cause, Finding};
 use crate::memory;
 use crate::names::Number;
 use crate::problem::{Checked, Message, Options, Setback, Trouble};
@@ -54,51 +55,35 @@ impl Session {
                 match attempt.correcting_start {
                     true => (error.with_kind(ErrorKind::InitCond))
                         .during("could not compute consistent initial values"),
+                    false if kind == ErrorKind::Callback => error.followed_by(
+                        "see why it keeps asking for a retry, or stop before then with a `rootfn`",
+                    ),
                     false => error,
                 }
             }
         };
 
-        let numerical = matches!(
-            error.kind(),
-            ErrorKind::InitCond
-                | ErrorKind::TooMuchWork
-                | ErrorKind::TooMuchAcc
-                | ErrorKind::ErrFail
-                | ErrorKind::ConvFail
-                | ErrorKind::ConstrFail
-        );
-        if numerical && !options.skip_diagnosis {
+        if let Some(remedy) = usual_remedy(error.kind(), code) {
+            let weighted_errors = self.weighted_errors(options).unwrap_or_default();
             let stats = self.stats();
-            let estimates = self
-                .integrator
-                .errors_and_weights()
-                .and_then(|(errors, weights)| {
-                    Ok((memory::copied(errors)?, memory::copied(weights)?))
-                });
-            if let Ok((local_errors, weights)) = estimates {
-                let (y, yp) = self.integrator.state();
-                let evidence = Evidence {
-                    code: error.code().unwrap_or(code),
-                    correcting_start: attempt.correcting_start,
-                    t: self.t,
-                    y,
-                    yp,
-                    start_t: self.start.t,
-                    start_y: &self.start.y,
-                    start_yp: &self.start.yp,
-                    steps_since_start: steps,
-                    from: attempt.from,
-                    target: attempt.target,
-                    steps_in_call: steps - attempt.steps_before,
-                    step_size,
-                    local_errors: &local_errors,
-                    weights: &weights,
-                    setback: setback.as_ref(),
-                    stats: &stats,
-                };
-                error = error.with_findings(diagnose::explain(problem, &evidence));
-            }
+            let (y, yp) = self.integrator.state();
+            let evidence = Evidence {
+                kind: error.kind(),
+                correcting_start: attempt.correcting_start,
+                t: self.t,
+                y,
+                yp,
+                start_t: self.start.t,
+                steps_since_start: steps,
+                from: attempt.from,
+                target: attempt.target,
+                steps_in_call: steps.saturating_sub(attempt.steps_before),
+                step_size,
+                weighted_errors: &weighted_errors,
+                setback: setback.as_ref(),
+                stats: &stats,
+            };
+            error = explained(error, problem, &evidence, remedy);
         }
         match setback.map(|setback| setback.trouble) {
             Some(Trouble::Asked(source))
@@ -108,6 +93,22 @@ impl Session {
             }
             _ => error,
         }
+    }
+
+    /// The last error estimate, in units of the tolerances. Only the diagnosis needs it.
+    fn weighted_errors(&mut self, options: &Options) -> Option<Vec<f64>> {
+        if options.skip_diagnosis {
+            return None;
+        }
+        let (errors, weights) = self.integrator.errors_and_weights().ok()?;
+        let mut weighted = memory::with_capacity(errors.len()).ok()?;
+        weighted.extend(
+            errors
+                .iter()
+                .zip(weights)
+                .map(|(error, weight)| error * weight),
+        );
+        Some(weighted)
     }
 
     /// After a failure, IDA's output vectors may hold a trial point or nothing new at all.
@@ -131,7 +132,64 @@ fn blames_retries(error: &Error) -> bool {
     matches!(error.kind(), Callback | ConvFail | InitCond | TooMuchWork)
 }
 
-/// What one of IDA's flags means, and the usual remedy.
+/// Adds the findings to a numerical failure, or else the usual remedy.
+fn explained(
+    mut error: Error,
+    problem: &mut Checked<'_>,
+    evidence: &Evidence<'_>,
+    remedy: &str,
+) -> Error {
+    let findings = match problem.options.skip_diagnosis {
+        true => Vec::new(),
+        false => diagnose::explain(problem, evidence),
+    };
+    let tells_setback =
+        |finding: &Finding| matches!(finding.cause, Cause::NonFiniteResidual { .. });
+    if let Some(setback) = evidence.recent_setback()
+        && !findings.iter().any(tells_setback)
+    {
+        let last = setback.describe(&problem.options.names);
+        error = error.followed_by(&format!("before that, {last}"));
+    }
+    let at_floor = |floor: f64| floor > 0.0 && evidence.step_size.abs() <= 1.001 * floor;
+    if !evidence.correcting_start && problem.options.min_step_size.is_some_and(at_floor) {
+        error = error.followed_by("`min_step_size` allows no smaller step, so try lowering it");
+    }
+    match findings.is_empty() {
+        true => error.followed_by(remedy),
+        false => error.with_findings(findings),
+    }
+}
+
+/// What to try when nothing more is known. `None` unless the failure is a numerical one.
+fn usual_remedy(kind: ErrorKind, code: i32) -> Option<&'static str> {
+    Some(match kind {
+        ErrorKind::InitCond => {
+            "improve the guess, check `algebraic_vars_idx`, or set `compute_initcond_t0` to the \
+             problem's time scale"
+        }
+        ErrorKind::TooMuchWork if code == IDA_TOO_MUCH_WORK => {
+            "raise `max_steps`, and if the run then ends at the same time, check the model there"
+        }
+        ErrorKind::TooMuchWork => "check the model there, or stop before then with a `rootfn`",
+        ErrorKind::TooMuchAcc => "raise `rtol` or `atol`",
+        ErrorKind::ErrFail => {
+            "check that the start is consistent, put any jump of the model in `stop_times` or at a \
+             root, or loosen `rtol` and `atol`"
+        }
+        ErrorKind::ConvFail if matches!(code, IDA_LSETUP_FAIL | IDA_LSOLVE_FAIL) => {
+            "try another `linsolver` or a better preconditioner"
+        }
+        ErrorKind::ConvFail => {
+            "check that the start is consistent and that the equations still have a solution here, \
+             and put any jump of the model in `stop_times` or at a root"
+        }
+        ErrorKind::ConstrFail => "check that the true solution keeps the `constraints`",
+        _ => return None,
+    })
+}
+
+/// What one of IDA's flags means.
 fn describe(
     code: i32,
     attempt: Attempt,
@@ -151,31 +209,28 @@ fn describe(
         }
         IDA_REP_RES_ERR | IDA_REP_QRHS_ERR | IDA_REP_SRES_ERR | IDA_FIRST_RES_FAIL
         | IDA_FIRST_QRHS_ERR => {
-            let kind = match setback.map(|setback| &setback.trouble) {
-                Some(Trouble::Asked(_)) => ErrorKind::Callback,
-                _ => ErrorKind::ConvFail,
-            };
-            let last = setback.map(|setback| setback.describe(&options.names));
             let what = "no step could be found on which the callbacks succeed";
-            return (kind, format!("{what}: {}", last.unwrap_or_default()));
+            match setback.filter(|setback| matches!(setback.trouble, Trouble::Asked(_))) {
+                Some(last) => {
+                    let last = last.describe(&options.names);
+                    return (ErrorKind::Callback, format!("{what}: {last}"));
+                }
+                None => (ErrorKind::ConvFail, what),
+            }
         }
         IDA_TOO_MUCH_ACC => (
             ErrorKind::TooMuchAcc,
-            "the tolerances ask for more than double precision can give; raise `rtol` or `atol`",
+            "the tolerances ask for more than double precision can give",
         ),
         IDA_ERR_FAIL => (ErrorKind::ErrFail, "the error test kept failing"),
-        IDA_CONV_FAIL | IDA_LINESEARCH_FAIL | IDA_NO_RECOVERY if attempt.correcting_start => (
-            ErrorKind::InitCond,
-            "Newton's method did not converge; improve the guess, and check `algebraic_vars_idx`",
-        ),
+        IDA_CONV_FAIL | IDA_LINESEARCH_FAIL | IDA_NO_RECOVERY if attempt.correcting_start => {
+            (ErrorKind::InitCond, "Newton's method did not converge")
+        }
         IDA_CONV_FAIL => (ErrorKind::ConvFail, "Newton's method kept failing"),
-        IDA_LSETUP_FAIL | IDA_LSOLVE_FAIL => (
-            ErrorKind::ConvFail,
-            "the linear solver broke down; try another `linsolver` or a better preconditioner",
-        ),
+        IDA_LSETUP_FAIL | IDA_LSOLVE_FAIL => (ErrorKind::ConvFail, "the linear solver broke down"),
         IDA_CONSTR_FAIL => (
             ErrorKind::ConstrFail,
-            "the sign constraints could not be met; check that the true solution keeps them",
+            "the sign constraints could not be met",
         ),
         IDA_ILL_INPUT if said.starts_with("Root found at and very near") => (
             ErrorKind::EventPileUp,
@@ -185,9 +240,5 @@ fn describe(
         IDA_ILL_INPUT | IDA_BAD_EWT => (ErrorKind::InvalidInput, said),
         _ => (ErrorKind::Other, said),
     };
-    let last = setback.filter(|_| code == IDA_CONV_FAIL || attempt.correcting_start);
-    match last.map(|setback| setback.describe(&options.names)) {
-        Some(last) => (kind, format!("{what}; before that, {last}")),
-        None => (kind, what.to_owned()),
-    }
+    (kind, what.to_owned())
 }

@@ -9,6 +9,7 @@ mod engine;
 mod failure;
 mod forward;
 mod ida;
+mod jacobian_check;
 mod linear;
 mod pattern_solver;
 mod rate_matrix;

@@ -1,0 +1,158 @@
+//! Findings that need only what the run left behind, and no further call of the user's code.
+
+use super::structure::is_excluded;
+use super::wording::roughly;
+use super::{Evidence, Symptom};
+use crate::error::ErrorKind;
+use crate::finding::{Cause, Finding};
+use crate::names::Number;
+use crate::problem::{Callee, Options, Provided, Trouble};
+
+pub(super) fn non_finite_residual(evidence: &Evidence<'_>, options: &Options) -> Option<Finding> {
+    let setback = evidence.recent_setback()?;
+    let (Callee::RESIDUAL, &Trouble::NonFinite { row, value, .. }) =
+        (setback.callee, &setback.trouble)
+    else {
+        return None;
+    };
+    let remedy = match evidence.steps_since_start {
+        0 => "check the initial values and the parameters",
+        _ => "keep the variables inside with `constraints`, or extend the formula beyond the edge",
+    };
+    let text = format!(
+        "The residual gave {} = {value} at t = {}. That equation probably left its domain (a root, \
+         a logarithm, a division); {remedy}.",
+        options.names.entry("r", row),
+        Number(setback.t)
+    );
+    let cause = Cause::NonFiniteResidual {
+        equation: row,
+        t: setback.t,
+    };
+    Some(Finding { cause, text })
+}
+
+pub(super) fn dominant_error(evidence: &Evidence<'_>, options: &Options) -> Option<Finding> {
+    if evidence.kind != ErrorKind::ErrFail && evidence.symptom() != Symptom::Stalled {
+        return None;
+    }
+    let tested = (evidence
+        .weighted_errors
+        .iter()
+        .map(|error| error.abs())
+        .enumerate())
+    .filter(|&(variable, _)| !is_excluded(options, variable));
+    let (variable, largest) = tested.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
+    let sum: f64 = tested.map(|(_, error)| (error / largest).powi(2)).sum();
+    let share = sum.recip();
+    // An error far within the tolerance is not what holds the step down.
+    let dominates = evidence.y.len() > 1 && share > 0.8 && largest > 0.01;
+    let value = *evidence.y.get(variable).filter(|_| dominates)?;
+    let text = format!(
+        "{} = {} makes up {:.0} % of the last error estimate, with a tolerance of {}. It may jump \
+         or blow up here: put a jump in `stop_times` or at a root. If it is only noisy, raise its \
+         entry in `atol_vec`.",
+        options.names.entry("y", variable),
+        Number(value),
+        100.0 * share,
+        roughly(options.tolerances.allowed(variable, value))
+    );
+    let cause = Cause::DominantError { variable, share };
+    Some(Finding { cause, text })
+}
+
+pub(super) fn no_preconditioner(
+    evidence: &Evidence<'_>,
+    options: &Options,
+    provided: Provided,
+) -> Option<Finding> {
+    let (solver, stats) = (&options.linsolver, evidence.stats);
+    let (iterations, failures) = (stats.lin_iters, stats.lin_conv_fails);
+    let bare = solver.is_krylov() && solver.kept_band.is_none() && !provided.prec_solve;
+    (bare && failures > 0).then(|| Finding {
+        cause: Cause::NoPreconditioner {
+            iterations,
+            failures,
+        },
+        text: format!(
+            "The Krylov solver has no preconditioner, and {failures} of its solves did not \
+             converge ({iterations} iterations in {} steps). That probably keeps the steps small; \
+             add `band_preconditioner` or a `prec_solvefn`, or use a direct solver such as \
+             `LinSolver::auto()`.",
+            stats.steps
+        ),
+    })
+}
+
+/// Tells a step limit that is too low from time that has stalled. `explained` says that a fault of
+/// the model or of its settings has been found, whose remedy comes first.
+pub(super) fn pace(evidence: &Evidence<'_>, options: &Options, explained: bool) -> Option<Finding> {
+    let stuck = evidence.steps_since_start > 0 && evidence.step_is_lost_in_rounding();
+    match evidence.symptom() {
+        Symptom::Stalled => Some(stalled(evidence, explained)),
+        Symptom::StepFailed if stuck && !explained => Some(stalled(evidence, explained)),
+        Symptom::OutOfSteps => Some(step_limit(evidence, options, explained)),
+        _ => None,
+    }
+}
+
+fn stalled(evidence: &Evidence<'_>, explained: bool) -> Finding {
+    let (t, step_size) = (evidence.t, evidence.step_size.abs());
+    let mut text = format!(
+        "Time has stalled: the step is down to {}",
+        roughly(step_size)
+    );
+    if evidence.kind == ErrorKind::TooMuchWork {
+        text += ", so a higher `max_steps` will probably not help";
+    }
+    text += match explained {
+        true => ".",
+        false => {
+            ". The solution may end, blow up or switch back and forth here; stop before that \
+                  with a `rootfn`, or change the model there."
+        }
+    };
+    let cause = Cause::Stalled { t, step_size };
+    Finding { cause, text }
+}
+
+fn step_limit(evidence: &Evidence<'_>, options: &Options, explained: bool) -> Finding {
+    let (step, mean) = (evidence.step_size.abs(), evidence.mean_step());
+    let taken = evidence.steps_in_call as f64;
+    // The last step alone swings widely, and the call's mean alone is held down by the first steps.
+    let pace = step.midpoint((evidence.t - evidence.from).abs() / taken.max(1.0));
+    let needed = taken + ((evidence.target - evidence.t).abs() / pace).ceil();
+    let estimate = format!(
+        "at this pace the output interval takes about {} steps",
+        roughly(needed)
+    );
+    let text = if explained {
+        format!("Otherwise raise `max_steps`: {estimate}.")
+    } else if options
+        .max_step_size
+        .is_some_and(|most| step >= 0.99 * most)
+    {
+        format!("The step is held at `max_step_size`, and {estimate}. Raise that or `max_steps`.")
+    } else if step < 1e-2 * mean {
+        format!(
+            "The step has shrunk to {} from a mean of {}, which may be a passing sharp turn. Raise \
+             `max_steps`; if the run then ends at nearly the same time, the solution probably \
+             blows up or ends there.",
+            roughly(step),
+            roughly(mean)
+        )
+    } else {
+        let trend = match step > 3.0 * mean {
+            true => ", or far fewer if the step keeps growing",
+            false => "",
+        };
+        format!(
+            "The run was still advancing, so the limit is probably just too low: {estimate}{trend}. \
+             Raise `max_steps` with room to spare, or ask for more output times."
+        )
+    };
+    let cause = Cause::StepLimit {
+        steps_needed: needed as u64,
+    };
+    Finding { cause, text }
+}
