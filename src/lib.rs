@@ -81,6 +81,8 @@ pub mod manual {
     pub mod large_models {}
     #[doc = include_str!("../docs/sensitivities.md")]
     pub mod sensitivities {}
+    #[doc = include_str!("../docs/troubleshooting.md")]
+    pub mod troubleshooting {}
     #[cfg(doctest)]
     #[doc = include_str!("../README.md")]
     mod readme {}
