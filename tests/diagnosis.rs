@@ -470,3 +470,41 @@ fn a_deadline_draws_no_diagnosis() -> Result<()> {
     );
     Ok(())
 }
+
+#[test]
+fn a_garbled_problem_still_gets_a_short_message() {
+    const VALUES: [f64; 10] = [0.0, 0.0, 0.0, 1.0, -1.0, 0.3, 1e-300, -1e300, 1e18, 1e-18];
+    let mut findings = 0;
+    for seed in 0..1500 {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (n, erratic) = (rng.usize(1..6), rng.bool());
+        let mut draw = |len| -> Vec<f64> { (0..len).map(|_| VALUES[rng.usize(..10)]).collect() };
+        let (a, b, y, yp) = (draw(n * n), draw(n), draw(n), draw(n));
+        let mut builder = Ida::builder(|_, y, yp, r| {
+            for (i, r) in r.iter_mut().enumerate() {
+                *r = b[i] * yp[i] + (0..n).map(|j| a[i * n + j] * y[j]).sum::<f64>();
+                if erratic && rng.u8(..30) == 0 {
+                    *r = f64::from_bits(rng.u64(..)) / VALUES[rng.usize(..10)];
+                }
+            }
+        });
+        if seed % 3 == 0 {
+            builder =
+                builder.jacfn(|_, _, _, _, cj, jac| (0..n).for_each(|i| jac[[i, i]] = cj * b[i]));
+        }
+        if seed % 4 == 0 {
+            builder = builder.compute_initcond(InitCond::Yp0);
+        }
+        let end = [1.0, -1e200, 1e-200][seed as usize / 12 % 3];
+        if let Err(error) = builder
+            .max_steps(20)
+            .build()
+            .unwrap()
+            .solve([0.0, end], y, yp)
+        {
+            findings += error.findings().len();
+            assert!(error.to_string().len() < 1500, "{error}");
+        }
+    }
+    assert!(findings > 500, "{findings}");
+}
