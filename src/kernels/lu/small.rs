@@ -5,6 +5,9 @@ use crate::kernels::Singular;
 
 const LARGEST: usize = 16;
 
+/// A solve waits on a chain of divisions, which each zero that it skips can break.
+const SKIPS_ZEROS_FROM: usize = 5;
+
 macro_rules! with_size {
     ($n:expr, $name:ident => $fixed:expr) => {
         with_constant!($n,
@@ -18,6 +21,8 @@ pub(super) struct Small {
     n: usize,
     /// The row of the matrix that each row of the factors came from.
     rows: [u8; LARGEST],
+    /// For each column of the factors, a bit for each row in which it is not zero.
+    occupied: [u16; LARGEST],
 }
 
 impl Small {
@@ -26,17 +31,27 @@ impl Small {
         (1..=LARGEST).contains(&n).then_some(Self {
             n,
             rows: [0; LARGEST],
+            occupied: [0; LARGEST],
         })
     }
 
     pub fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
-        with_size!(self.n, N => factor::<N>(&mut self.rows, a))
+        with_size!(self.n, N => factor::<N>(&mut self.rows, a))?;
+        if self.n >= SKIPS_ZEROS_FROM {
+            for (bits, column) in self.occupied.iter_mut().zip(a.chunks_exact(self.n)) {
+                *bits = column
+                    .iter()
+                    .rev()
+                    .fold(0, |bits, &x| bits << 1 | u16::from(x != 0.0));
+            }
+        }
+        Ok(())
     }
 
     /// Without `b`, `out` holds the right-hand side at first.
     #[inline]
     pub fn solve(&self, a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
-        with_size!(self.n, N => solve::<N>(&self.rows, a, b, out))
+        with_size!(self.n, N => solve::<N>(self, a, b, out))
     }
 }
 
@@ -85,19 +100,24 @@ fn factor<const N: usize>(rows: &mut [u8; LARGEST], a: &mut [f64]) -> Result<(),
 }
 
 #[inline(never)]
-fn solve<const N: usize>(rows: &[u8; LARGEST], a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
+fn solve<const N: usize>(lu: &Small, a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
     let (a, b) = (&a[..N * N], &b.unwrap_or(out)[..N]);
-    let mut x: [f64; N] = std::array::from_fn(|i| b[usize::from(rows[i])]);
+    let mut x: [f64; N] = std::array::from_fn(|i| b[usize::from(lu.rows[i])]);
+    let counts = |i: usize, k: usize| N < SKIPS_ZEROS_FROM || lu.occupied[k] >> i & 1 == 1;
     unrolled!(k < N, {
         for i in k + 1..N {
-            x[i] -= a[k * N + i] * x[k];
+            if counts(i, k) {
+                x[i] -= a[k * N + i] * x[k];
+            }
         }
     });
     unrolled!(step < N, {
         let k = N - 1 - step;
         x[k] /= a[k * N + k];
         for i in (0..k).rev() {
-            x[i] -= a[k * N + i] * x[k];
+            if counts(i, k) {
+                x[i] -= a[k * N + i] * x[k];
+            }
         }
     });
     out[..N].copy_from_slice(&x);
