@@ -106,6 +106,15 @@ impl Collected {
 ///
 /// The same code serves the dense, band and sparse solvers. Writing outside the matrix, or a
 /// non-zero outside the band, makes the run end with an error that names the entry.
+///
+/// It is lent for one call, and cannot be kept:
+///
+/// ```compile_fail,E0521
+/// # use sundials_ida::Ida;
+/// let mut kept = None;
+/// Ida::builder(|_t, y, yp, r| r[0] = yp[0] + y[0])
+///     .jacfn(|_t, _y, _yp, _res, _cj, jac| kept = Some(jac));
+/// ```
 pub struct Jacobian<'j> {
     n: usize,
     storage: Storage<'j>,

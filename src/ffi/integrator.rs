@@ -284,12 +284,10 @@ impl Integrator {
         }
     }
 
-    /// Makes the end of the last accepted step the `state`.
-    pub fn return_to_last_step(&mut self) -> Result<f64, Error> {
-        let t = self.probe().time();
+    /// Makes the solution at `t`, within the last accepted step, the `state`.
+    pub fn return_to(&mut self, t: f64) -> Result<(), Error> {
         // SAFETY: IDA reads its history, and `&mut self` excludes any slice of the vectors.
-        self.check(unsafe { IDAGetSolution(self.mem.0, t, self.y, self.yp) })?;
-        Ok(t)
+        self.check(unsafe { IDAGetSolution(self.mem.0, t, self.y, self.yp) })
     }
 
     /// The last Newton correction, which estimates the local error, and the error weights.

@@ -37,6 +37,17 @@ pub enum Action {
 /// assert!((bounces[0] - 1.0).abs() < 1e-5 && (bounces[1] - 2.0).abs() < 1e-5);
 /// # Ok::<(), sundials_ida::Error>(())
 /// ```
+///
+/// Nothing of it can be kept after the handler returns:
+///
+/// ```compile_fail,E0521
+/// # use sundials_ida::{Action, Ida};
+/// let mut kept = None;
+/// Ida::builder(|_t, y, yp, r| r[0] = yp[0] + y[0]).ontstop(|event| {
+///     kept = Some(event.y());
+///     Action::Stop
+/// });
+/// ```
 pub struct Event<'e, D = ()> {
     pub(crate) data: &'e mut D,
     pub(crate) state: EventState<'e>,

@@ -18,26 +18,27 @@ pub(crate) const MAX_LIST: usize = 1 << 28;
 /// Beyond this, the difference of two times could overflow.
 const MAX_TIME: f64 = 1e300;
 
+#[inline]
+pub(crate) fn check_length(argument: &str, len: usize) -> Result<(), Error> {
+    if len <= MAX_LIST {
+        return Ok(());
+    }
+    let message =
+        format!("`{argument}` has more than {MAX_LIST} entries; pass a shorter, finite list");
+    Err(Error::new(ErrorKind::LimitExceeded, message))
+}
+
 /// Replaces the contents of `list` with `items`, reusing its memory.
 pub(crate) fn collect<T>(
     argument: &str,
     items: impl Iterator<Item = T>,
     list: &mut Vec<T>,
 ) -> Result<(), Error> {
-    let too_long = || {
-        let message =
-            format!("`{argument}` has more than {MAX_LIST} entries; pass a shorter, finite list");
-        Err(Error::new(ErrorKind::LimitExceeded, message))
-    };
     list.clear();
-    if items.size_hint().0 > MAX_LIST {
-        return too_long();
-    }
+    check_length(argument, items.size_hint().0)?;
     memory::reserve(list, items.size_hint().0)?;
     for item in items {
-        if list.len() == MAX_LIST {
-            return too_long();
-        }
+        check_length(argument, list.len() + 1)?;
         memory::push(list, item)?;
     }
     Ok(())

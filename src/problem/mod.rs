@@ -21,7 +21,7 @@ pub(crate) use differentiator::Differentiator;
 pub use event::{Action, Event};
 pub(crate) use event::{Changes, EventState};
 pub use inputs::Floats;
-pub(crate) use inputs::{Times, check_finite, check_time, collect, collect_floats};
+pub(crate) use inputs::{Times, check_finite, check_length, check_time, collect, collect_floats};
 pub use interrupt::CancelToken;
 pub use linsolver::LinSolver;
 pub(crate) use linsolver::{Krylov, Method};

@@ -199,6 +199,22 @@ impl Options {
         Ok(marks)
     }
 
+    /// Moves each variable that is on the wrong side of its constraint only by the error of
+    /// interpolation to the bound, since IDA refuses to restart from there.
+    pub fn nudge_inside(&self, y: &mut [f64]) {
+        for &(index, constraint) in &self.constraints {
+            let value = &mut y[index];
+            let slack = (10.0 * self.tolerances.atol(index)).max(1e-12);
+            if !constraint.allows(*value) && value.abs() <= slack {
+                *value = match constraint {
+                    Constraint::NonNegative | Constraint::NonPositive => 0.0,
+                    Constraint::Positive => f64::MIN_POSITIVE,
+                    Constraint::Negative => -f64::MIN_POSITIVE,
+                };
+            }
+        }
+    }
+
     /// IDA's vector of constraints, unless there are none.
     pub fn constraint_codes(&self, n: usize) -> Result<Option<Vec<f64>>, OutOfMemory> {
         if self.constraints.is_empty() {

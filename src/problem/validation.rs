@@ -14,6 +14,9 @@ use crate::names::{Bytes, Names, Number};
 /// More retries than this only hide a failure, for a long time.
 const MAX_RETRIES: usize = 1000;
 
+/// The most root functions, and the most integrands. Each takes some 150 bytes.
+const MAX_FUNCTIONS: usize = 1 << 24;
+
 impl Options {
     /// All that can be checked before the size of the problem is known.
     pub fn validate(&self, provided: Provided) -> Result<(), Error> {
@@ -351,8 +354,8 @@ impl Options {
 
 fn check_count(callback: &str, count: usize) -> Result<(), Error> {
     require!(
-        (1..=MAX_LIST).contains(&count),
-        "`{callback}` is given {count} functions; give a number from 1 to {MAX_LIST}"
+        (1..=MAX_FUNCTIONS).contains(&count),
+        "`{callback}` is given {count} functions; give a number from 1 to {MAX_FUNCTIONS}"
     );
     Ok(())
 }

@@ -60,6 +60,7 @@ impl Solution {
 /// States at a series of times, one row per time. It may have no rows.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(try_from = "super::format::StoredTrajectory"))]
 #[non_exhaustive]
 pub struct Trajectory {
     /// The times.

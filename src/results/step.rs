@@ -116,7 +116,14 @@ impl Step {
 }
 
 /// A [`Step`] that borrows the solver's memory, as [`Ida::solve_each`](crate::Ida::solve_each)
-/// hands them out.
+/// hands them out. Copy what you want to keep, for a row cannot outlive the call:
+///
+/// ```compile_fail,E0521
+/// # use sundials_ida::Ida;
+/// let mut solver = Ida::builder(|_t, y, yp, r| r[0] = yp[0] + y[0]).build().unwrap();
+/// let mut kept = Vec::new();
+/// solver.solve_each([0.0, 1.0], [1.0], [-1.0], |row| kept.push(*row));
+/// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Row<'r> {

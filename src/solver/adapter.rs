@@ -2,6 +2,7 @@
 
 use std::iter;
 
+use super::departure::Departures;
 use super::forward::Forward;
 use super::linear::{Linear, point};
 use super::watch::Watch;
@@ -21,6 +22,7 @@ pub(super) struct Work {
     pub forward: Option<Forward>,
     pub tangents: Tangents,
     pub watch: Watch,
+    pub departures: Departures,
     /// The root function's calls since the last restart.
     pub root_calls: u64,
     /// IDA may have marked a root function as inactive, and a plain restart would keep the mark.
@@ -149,8 +151,9 @@ impl Callbacks for Adapter<'_> {
 
     fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply {
         let result = self.problem.roots(t, y, yp, g);
-        // IDA marks a function that is zero at the start, and looks once more just after it.
         let work = &mut *self.work;
+        work.departures.hold(t, g);
+        // IDA marks a function that is zero at the start, and looks once more just after it.
         match work.root_calls {
             0 => work.roots_need_reset = g.contains(&0.0),
             1 if result.is_ok() => work.roots_need_reset &= g.contains(&0.0),

@@ -59,6 +59,9 @@ impl Engine {
     /// Checks `y0` and `yp0`, and the options against their size.
     pub fn check_start(&self) -> Result<(), Error> {
         self.options.validate_size(self.y0.len())?;
+        if let Some(tolerances) = &self.usual_tolerances {
+            tolerances.validate_size(self.y0.len())?;
+        }
         (self.options).validate_state(["y0", "yp0"], &self.y0, &self.yp0)
     }
 
@@ -221,7 +224,12 @@ impl Engine {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         let session = self.session.as_mut().expect("a run has a session");
-        session.move_to(t, &self.y0, &self.yp0, &self.options)?;
+        if t != session.t {
+            session.roots.reset(self.options.roots)?;
+        } else if session.integrator.state().0 != self.y0 {
+            session.roots.note_jump(t);
+        }
+        session.move_to(t, &self.y0, &self.yp0);
         self.drive(system, Phase::Stepping, |session, problem| {
             session.restart(problem, Restart::AsIs)?;
             Ok(session.step(t, Flag::Success, problem.options)?)
@@ -259,6 +267,10 @@ impl Engine {
             .validate_size(session.integrator.len())
             .is_ok()
         {
+            if options.initcond.is_some() && session.integrator.probe().steps() == 0 {
+                // The first step would use the weights from the correction of the start.
+                session.pending.get_or_insert(Restart::AsIs);
+            }
             return session.apply_tolerances(options);
         }
         // After `solve`, they may be meant for a next run of another size.
@@ -293,6 +305,7 @@ impl Engine {
         // Without a restart, IDA would compare the new function with the old one's last values.
         session.work.roots_need_reset = true;
         session.pending.get_or_insert(Restart::AsIs);
+        (session.undelivered).take_if(|arrival| arrival.flag == Flag::RootReturn);
         let reset = session.roots.reset(count);
         if reset.is_err() {
             (self.session, self.phase) = (None, Phase::Idle);

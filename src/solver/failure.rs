@@ -31,7 +31,7 @@ impl Session {
         let options = problem.options;
         let probe = self.integrator.probe();
         let (steps, step_size) = (probe.steps(), probe.current_step());
-        if let Err(error) = self.return_to_accepted_state(steps) {
+        if let Err(error) = self.return_to_accepted_state(code, steps) {
             self.broken = true;
             return error;
         }
@@ -112,9 +112,17 @@ impl Session {
     }
 
     /// After a failure, IDA's output vectors may hold a trial point or nothing new at all.
-    fn return_to_accepted_state(&mut self, steps: u64) -> Result<(), Error> {
+    fn return_to_accepted_state(&mut self, code: i32, steps: u64) -> Result<(), Error> {
         if steps > 0 {
-            self.t = self.integrator.return_to_last_step()?;
+            let probe = self.integrator.probe();
+            let (end, step) = (probe.time(), probe.last_step());
+            if code != IDA_RTFUNC_FAIL {
+                self.t = end;
+            } else if (end - step - self.t) * step.signum() > 0.0 {
+                // The last step has not been searched for roots, so the run stands before it.
+                self.t = end - step;
+            }
+            self.integrator.return_to(self.t)?;
             return self.read_extras(self.t);
         }
         // IDA has scaled its copy of y' by the step size, and would do so again.

@@ -35,6 +35,32 @@ use crate::results::{Flag, Row, Solution, Stats, Step};
 /// assert!((solution.values.y[[2, 1]] - f64::exp(-2.0)).abs() < 1e-6);
 /// # Ok::<(), sundials_ida::Error>(())
 /// ```
+///
+/// With data that is not `Send`, it stays on its thread:
+///
+/// ```compile_fail,E0277
+/// # use sundials_ida::Ida;
+/// let rate = std::rc::Rc::new(0.5);
+/// let builder = Ida::builder_with(rate, |rate, _t, y, yp, r| r[0] = yp[0] + **rate * y[0]);
+/// let solver = builder.build().unwrap();
+/// std::thread::spawn(move || drop(solver));
+/// ```
+///
+/// It is never `Sync`, so threads cannot share one:
+///
+/// ```compile_fail,E0277
+/// # use sundials_ida::Ida;
+/// let solver = Ida::builder(|_t, y, yp, r| r[0] = yp[0] + y[0]).build().unwrap();
+/// std::thread::scope(|scope| drop(scope.spawn(|| solver.stats())));
+/// ```
+///
+/// The slices that a callback receives are IDA's own memory, and cannot be kept:
+///
+/// ```compile_fail,E0521
+/// # use sundials_ida::Ida;
+/// let mut kept: Vec<&[f64]> = Vec::new();
+/// Ida::builder(|_t, y, _yp, _r| kept.push(y));
+/// ```
 pub struct Ida<'a, D: 'a = ()> {
     pub(crate) engine: Engine,
     pub(crate) callbacks: Callbacks<'a, D>,
@@ -154,7 +180,7 @@ impl<'a, D> Ida<'a, D> {
 
     /// Restarts the run from a new state of the same size, taken as given (`reinit_IC` in
     /// scikits.odes). Counters, quadratures and a pending stop time carry on, and the next step may
-    /// go either way.
+    /// go either way. At a root, a bounce is treated as in [`Event::y_mut`](crate::Event::y_mut).
     pub fn reinit(&mut self, t: f64, y: impl Floats, yp: impl Floats) -> Result<Step, Error> {
         self.read_start(y, yp)?;
         self.engine.reinit(&mut self.callbacks, t)

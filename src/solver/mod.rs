@@ -5,6 +5,7 @@
 
 mod adapter;
 mod builder;
+mod departure;
 mod engine;
 mod failure;
 mod forward;

@@ -1,8 +1,10 @@
 //! Screening the roots that IDA reports: dropping echoes, and noticing events that pile up.
 
 use crate::error::{Error, ErrorKind};
+use crate::ffi::Probe;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
+use crate::problem::Options;
 use crate::results::{Crossing, Direction};
 
 /// Two events are at one instant if they lie within this many of IDA's root tolerances.
@@ -11,6 +13,9 @@ const INSTANT: f64 = 1000.0;
 /// How often one function may fire at one instant.
 const MAX_AT_ONE_INSTANT: u32 = 20;
 
+/// When IDA chooses the first step, this many steps move the state by about its tolerance.
+const STEPS_WITHIN_TOLERANCE: u64 = 3;
+
 #[derive(Default)]
 pub(super) struct RootLog {
     /// The crossings of the event being reported.
@@ -18,23 +23,75 @@ pub(super) struct RootLog {
     /// The last event of each root function.
     last: Vec<Option<LastEvent>>,
     /// Counts the restarts.
-    epoch: u64,
+    pub epoch: u64,
 }
 
 #[derive(Clone, Copy)]
-struct LastEvent {
+pub(super) struct LastEvent {
     t: f64,
     /// How exactly IDA located it.
     tolerance: f64,
+    /// A time that is negligible, yet long enough to show which way the function moves.
+    pub moment: f64,
     direction: Direction,
     epoch: u64,
     /// The handler changed the state there.
-    jumped: bool,
+    pub jumped: bool,
+    /// The epoch that began with the function heading back after that jump.
+    pub bounced_in: Option<u64>,
     /// The time since the event before.
     gap: f64,
-    /// For how many events in a row the gap has shrunk, and has been no more than an instant.
+    /// For how many events in a row the gap has shrunk, and has been negligible.
     shrinking: u32,
     crowded: u32,
+}
+
+impl LastEvent {
+    /// Whether `value` is on the side from which the function crossed.
+    pub fn came_from(&self, value: f64) -> bool {
+        match self.direction {
+            Direction::Rising => value < 0.0,
+            Direction::Falling => value > 0.0,
+        }
+    }
+
+    /// Whether a crossing only repeats this event.
+    fn is_echoed_by(&self, t: f64, direction: Direction, epoch: u64) -> bool {
+        let gap = (t - self.t).abs();
+        match self.epoch == epoch {
+            // IDA finds an exact zero again when an output time lies within rounding of it.
+            true => gap <= 2.0 * self.tolerance,
+            // The state at a root lies just past it, so a bounce has to cross back first.
+            false => self.jumped && direction != self.direction && gap <= self.moment,
+        }
+    }
+
+    /// Links this event to the one before, and says whether they can no longer be told apart.
+    /// `hasty` means that the state has hardly moved since the last restart.
+    fn piles_on(&mut self, last: &Self, hasty: bool, first_step: f64) -> bool {
+        self.gap = (self.t - last.t).abs();
+        let moment = self.moment.max(last.moment);
+        let negligible = self.gap <= 2.0 * moment || (hasty && self.epoch == last.epoch + 1);
+        if negligible {
+            self.crowded = last.crowded + 1;
+        }
+        if self.crowded >= MAX_AT_ONE_INSTANT {
+            return true;
+        }
+        if !last.jumped || self.direction != last.direction {
+            return false;
+        }
+        if last.bounced_in == Some(self.epoch) {
+            return negligible;
+        }
+        // A handler that leaves y' stale hides its bounces. One within the first step would pass
+        // unseen, and a ball would drop through the floor; so this looks one event ahead.
+        if self.gap < last.gap {
+            self.shrinking = last.shrinking + 1;
+        }
+        let next_gap = self.gap * self.gap / last.gap;
+        self.shrinking >= 2 && next_gap <= moment.max(8.0 * first_step.abs())
+    }
 }
 
 impl RootLog {
@@ -46,67 +103,49 @@ impl RootLog {
         Ok(())
     }
 
-    pub fn note_restart(&mut self) {
-        self.epoch += 1;
+    /// The functions that fired within a moment of `t`, with their indices.
+    pub fn recent(&mut self, t: f64) -> impl Iterator<Item = (usize, &mut LastEvent)> {
+        let events = self.last.iter_mut().enumerate();
+        events.filter_map(move |(index, last)| {
+            let last = last.as_mut()?;
+            ((t - last.t).abs() <= last.moment).then_some((index, last))
+        })
     }
 
-    /// The handler of the current event has changed the state.
-    pub fn note_jump(&mut self) {
-        for crossing in &self.crossings {
-            if let Some(last) = &mut self.last[crossing.index] {
-                last.jumped = true;
-            }
-        }
+    /// The state has been changed at `t`.
+    pub fn note_jump(&mut self, t: f64) {
+        self.recent(t).for_each(|(_, last)| last.jumped = true);
     }
 
-    /// Removes from `crossings` those that only repeat the last event, and records the rest.
-    /// `first_step` is the size of the first step after the last restart.
-    pub fn screen(&mut self, t: f64, tolerance: f64, first_step: f64) -> Result<(), Error> {
+    /// Removes from `crossings` those that are not to be reported, and records the rest.
+    pub fn screen(&mut self, t: f64, probe: &Probe<'_>, options: &Options) -> Result<(), Error> {
         let epoch = self.epoch;
-        self.crossings.retain(|crossing| {
-            let Some(last) = &mut self.last[crossing.index] else {
-                return true;
-            };
-            let gap = (t - last.t).abs();
-            // IDA finds an exact zero again when an output time lies within rounding of it.
-            let repeat = last.epoch == epoch && gap <= 2.0 * last.tolerance;
-            // The state at a root lies just past it, so a bounce has to cross back first.
-            let rebound = std::mem::take(&mut last.jumped)
-                && crossing.direction != last.direction
-                && gap <= INSTANT * last.tolerance;
-            !repeat && !rebound
+        self.crossings.retain(|&Crossing { index, direction }| {
+            // IDA skips its own filter when it steps off an exact zero.
+            let wanted = options.root_directions.as_ref().and_then(|all| all[index]);
+            wanted.is_none_or(|wanted| wanted == direction)
+                && self.last[index].is_none_or(|last| !last.is_echoed_by(t, direction, epoch))
         });
 
+        // What IDA itself allows when it locates a root.
+        let tolerance = 100.0 * f64::EPSILON * (probe.time().abs() + probe.current_step().abs());
+        let hasty = probe.steps() <= STEPS_WITHIN_TOLERANCE
+            && options.first_step_size.or(options.min_step_size).is_none();
         for &Crossing { index, direction } in &self.crossings {
             let mut event = LastEvent {
                 t,
                 tolerance,
+                moment: (INSTANT * tolerance).max(1e-7 * probe.last_step().abs()),
                 direction,
                 epoch,
                 jumped: false,
+                bounced_in: None,
                 gap: f64::NAN,
                 shrinking: 0,
                 crowded: 0,
             };
-            let mut piles_up = false;
-            if let Some(last) = self.last[index] {
-                let instant = INSTANT * tolerance.max(last.tolerance);
-                event.gap = (t - last.t).abs();
-                if event.gap <= instant {
-                    event.crowded = last.crowded + 1;
-                }
-                if event.gap < last.gap && last.epoch != epoch {
-                    event.shrinking = last.shrinking + 1;
-                }
-                // An event inside the first step after a restart could pass unseen, and a bouncing
-                // ball would then drop through the floor. So this looks one event ahead.
-                let next_gap = event.gap * event.gap / last.gap;
-                let unresolved = next_gap <= instant.max(4.0 * first_step.abs());
-                piles_up =
-                    event.crowded >= MAX_AT_ONE_INSTANT || (event.shrinking >= 2 && unresolved);
-            }
-            if piles_up {
-                self.last[index] = None;
+            let last = self.last[index].take();
+            if last.is_some_and(|last| event.piles_on(&last, hasty, probe.first_step())) {
                 return Err(pile_up(index, t, event.gap));
             }
             self.last[index] = Some(event);

@@ -1,10 +1,12 @@
 //! An integrator with the state of its current run: starting, restarting, and reading it.
 
 use super::adapter::{Adapter, Work};
+use super::departure::Departures;
 use super::failure::Attempt;
 use super::forward::Forward;
 use super::linear::Linear;
 use super::roots::RootLog;
+use super::stepping::Arrival;
 use super::stops::Stops;
 use super::watch::{Recording, Watch};
 use crate::autodiff::{Point, Tangents};
@@ -13,7 +15,7 @@ use crate::ffi::Integrator;
 use crate::finite::first_non_finite;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
-use crate::problem::{Checked, InitCond, Options, Provided, callback_failed};
+use crate::problem::{Checked, InitCond, Message, Options, Provided, callback_failed};
 use crate::results::{Flag, Row, Stats, Step};
 
 pub(super) struct Session {
@@ -33,7 +35,9 @@ pub(super) struct Session {
     pub roots: RootLog,
     pub integrals: Vec<f64>,
     /// The counters up to the last restart.
-    earlier: Stats,
+    pub earlier: Stats,
+    /// An event that was reached by a call that then failed for another reason.
+    pub undelivered: Option<Arrival>,
     /// The run cannot go on: its start has failed.
     pub broken: bool,
 }
@@ -63,6 +67,7 @@ impl Session {
                 forward: Forward::new(n, options, provided.model)?,
                 tangents: Tangents::new(),
                 watch: Watch::default(),
+                departures: Departures::default(),
                 root_calls: 0,
                 roots_need_reset: true,
                 fatal: None,
@@ -81,6 +86,7 @@ impl Session {
             roots: RootLog::default(),
             integrals: memory::filled(0.0, options.quadratures)?,
             earlier: Stats::default(),
+            undelivered: None,
             broken: true,
         })
     }
@@ -95,7 +101,8 @@ impl Session {
         recording: Option<Recording>,
     ) -> Result<(), Error> {
         let options = problem.options;
-        self.move_to(start.t, start.y, start.yp, options)?;
+        self.move_to(start.t, start.y, start.yp);
+        self.roots.reset(options.roots)?;
         self.stops.single = options.tstop;
         self.integrals.fill(0.0);
         self.work.linear.reset();
@@ -109,26 +116,20 @@ impl Session {
     }
 
     /// Puts the run at a new state, from which it may go either way. A restart must follow.
-    pub fn move_to(
-        &mut self,
-        t: f64,
-        y: &[f64],
-        yp: &[f64],
-        options: &Options,
-    ) -> Result<(), Error> {
+    pub fn move_to(&mut self, t: f64, y: &[f64], yp: &[f64]) {
         let state = self.integrator.state_mut();
         state.0.copy_from_slice(y);
         state.1.copy_from_slice(yp);
-        (self.t, self.direction) = (t, None);
+        (self.t, self.direction, self.undelivered) = (t, None, None);
         self.stops.start_at(t);
-        Ok(self.roots.reset(options.roots)?)
     }
 
     /// Restarts the integrator from the current state, within the same run.
     pub fn restart(&mut self, problem: &mut Checked<'_>, restart: Restart) -> Result<(), Error> {
         self.earlier = self.integrator.stats().after(&self.earlier);
         self.earlier.restarts += 1;
-        self.roots.note_restart();
+        self.roots.epoch += 1;
+        problem.options.nudge_inside(self.integrator.state_mut().0);
         let corrects = restart == Restart::Corrected && problem.options.initcond.is_some();
         // `InitCond::Y0` would throw away the state that the run has reached.
         self.launch(problem, corrects.then_some(InitCond::Yp0), self.direction)
@@ -142,6 +143,7 @@ impl Session {
     ) -> Result<(), Error> {
         let (options, t) = (problem.options, self.t);
         (self.broken, self.pending, self.armed) = (true, None, None);
+        self.work.departures.restart(t);
         self.reinitialise(options)?;
         if let Some(mode) = correction {
             self.correct_start(problem, mode, options.initcond_horizon(t, direction))?;
@@ -244,7 +246,18 @@ impl Session {
         attempt: Attempt,
     ) -> Result<(), Error> {
         let messages = self.integrator.take_messages();
-        for message in &messages {
+        if let Err(error) = self.pass_on(problem, &messages) {
+            self.work.fatal.get_or_insert(error);
+        }
+        if flag >= 0 && self.work.fatal.is_none() {
+            return Ok(());
+        }
+        Err(self.fail(problem, flag, attempt, &messages))
+    }
+
+    #[inline]
+    pub fn pass_on(&self, problem: &mut Checked<'_>, messages: &[Message]) -> Result<(), Error> {
+        for message in messages {
             #[cfg(feature = "tracing")]
             match message.code {
                 crate::ffi::flags::IDA_WARNING => {
@@ -252,16 +265,10 @@ impl Session {
                 }
                 code => tracing::debug!(function = message.function, code, "{}", message.text),
             }
-            if let Err(error) = problem.system.message(message) {
-                let error = callback_failed("`err_handler`", self.t, error);
-                self.work.fatal.get_or_insert(error);
-                break;
-            }
+            (problem.system.message(message))
+                .map_err(|error| callback_failed("`err_handler`", self.t, error))?;
         }
-        if flag >= 0 && self.work.fatal.is_none() {
-            return Ok(());
-        }
-        Err(self.fail(problem, flag, attempt, &messages))
+        Ok(())
     }
 
     /// Reads the quadratures and the sensitivities at `t`, within the last step.

@@ -43,7 +43,8 @@ impl Solution {
             (start.min(end)..=start.max(end)).contains(&t),
             "t = {t} is outside the run, which went from {start} to {end}; give a time within it"
         );
-        let n = self.values.y.ncols();
+        // A stored table without rows can claim any width.
+        let n = self.values.y.ncols().min(self.values.y.len());
         let (mut y, mut ydot) = (memory::filled(0.0, n)?, memory::filled(0.0, n)?);
         let found = dense.evaluate(t, &mut y, &mut ydot).is_some();
         require!(

@@ -29,6 +29,9 @@ impl Session {
         target: f64,
         task: Task,
     ) -> Result<Arrival, Error> {
+        if let Some(arrival) = self.undelivered.take() {
+            return Ok(arrival);
+        }
         let options = problem.options;
         let at_target = Arrival {
             t: target,
@@ -69,6 +72,9 @@ impl Session {
                 continue;
             }
             let mut target = target;
+            if self.work.departures.due {
+                self.plan_departures(problem, direction)?;
+            }
             if steps == 0 {
                 if let Some(size) = options.first_step_size {
                     self.integrator.set_first_step(size * direction)?;
@@ -77,9 +83,16 @@ impl Session {
                 if here(target) {
                     target = options.initcond_horizon(self.t, self.direction);
                 }
+            } else if task == Task::OneStep {
+                // IDA would step over a stop time that lies beyond that hint.
+                target = stop.unwrap_or(target);
             }
             if let Some(flag) = self.call_ida(problem, target, task, steps)? {
                 return Ok(Arrival { t: self.t, flag });
+            }
+            if self.t == now && steps > 0 {
+                // With two functions at zero within rounding, IDA gives the same root for ever.
+                self.pending = Some(Restart::AsIs);
             }
         }
     }
@@ -124,31 +137,63 @@ impl Session {
             integrator.solve(adapter, target, task)
         })?;
         // The last step of a call has not been seen by any callback.
-        if let Err(error) = self.work.watch.look(problem, self.integrator.probe()) {
-            self.work.fatal.get_or_insert(error);
+        let looked = self.work.watch.look(problem, self.integrator.probe());
+        if code < 0 || self.work.fatal.is_some() {
+            if let Err(error) = looked {
+                self.work.fatal.get_or_insert(error);
+            }
+            return self.recover(problem, code, attempt).map(|()| None);
         }
-        self.conclude(problem, code, attempt)?;
         self.t = t;
+        let heard = looked.and(self.pass_on(problem, &self.integrator.take_messages()));
         self.read_extras(t)?;
         self.check_finite(problem.options)?;
-        Ok(match code {
-            flags::IDA_ROOT_RETURN => self.screen_root()?.then_some(Flag::RootReturn),
+        let flag = match code {
+            flags::IDA_ROOT_RETURN => self
+                .screen_root(problem.options)?
+                .then_some(Flag::RootReturn),
             flags::IDA_TSTOP_RETURN => {
                 self.armed = None;
                 self.stops.pass(t);
                 Some(Flag::TstopReturn)
             }
             _ => Some(Flag::Success),
-        })
+        };
+        if heard.is_err() {
+            let event = flag.filter(|&flag| flag != Flag::Success);
+            self.undelivered = event.map(|flag| Arrival { t, flag });
+        }
+        heard.map(|()| flag)
     }
 
-    fn screen_root(&mut self) -> Result<bool, Error> {
+    /// Gets past a failed call with a restart, if it failed only over a root of a slow function.
+    #[cold]
+    fn recover(
+        &mut self,
+        problem: &mut Checked<'_>,
+        code: i32,
+        attempt: Attempt,
+    ) -> Result<(), Error> {
+        let steps = self.integrator.probe().steps();
+        let at_once = steps > 0 && steps == attempt.steps_before;
+        if code == flags::IDA_ILL_INPUT && at_once && self.work.fatal.is_none() {
+            match self.leaves_zero(problem) {
+                Ok(true) => {
+                    self.integrator.take_messages();
+                    self.pending = Some(Restart::AsIs);
+                    return self.integrator.return_to(self.t);
+                }
+                Ok(false) => {}
+                Err(error) => self.work.fatal = Some(error),
+            }
+        }
+        self.conclude(problem, code, attempt)
+    }
+
+    fn screen_root(&mut self, options: &Options) -> Result<bool, Error> {
         self.roots.crossings.clear();
         self.integrator.read_crossings(&mut self.roots.crossings)?;
-        let probe = self.integrator.probe();
-        // What IDA itself allows when it locates a root.
-        let tolerance = 100.0 * f64::EPSILON * (probe.time().abs() + probe.current_step().abs());
-        self.roots.screen(self.t, tolerance, probe.first_step())?;
+        (self.roots).screen(self.t, &self.integrator.probe(), options)?;
         Ok(!self.roots.crossings.is_empty())
     }
 

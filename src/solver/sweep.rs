@@ -134,10 +134,10 @@ impl Engine {
         let mut last_flag = Flag::Success;
         for target in times {
             let target = target?;
-            self.options.interrupt.check()?;
             let mut reached = false;
             last_flag = Flag::Success;
             loop {
+                self.options.interrupt.check()?;
                 let session = self.session.as_mut().expect("the run has begun");
                 let options = &self.options;
                 let arrival =
@@ -199,13 +199,14 @@ impl Engine {
             check_differentiable(changes, arrival.flag, adjoint)?;
         }
         if changes.restart {
-            let (y, yp) = session.integrator.state();
+            let (y, yp) = session.integrator.state_mut();
+            options.nudge_inside(y);
             options.validate_state(["y", "ydot"], y, yp)?;
             check_finite("params", &options.params, &Names::default())?;
             session.pending = Some(Restart::Corrected);
         }
         if changes.y {
-            session.roots.note_jump();
+            session.roots.note_jump(session.t);
         }
         if let Some(tstop) = changes.tstop {
             check_ahead(tstop, arrival.t, session.direction)?;

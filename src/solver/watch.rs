@@ -148,7 +148,8 @@ impl Watch {
     ) -> Result<(), Error> {
         self.idle_calls = 0;
         let (steps, t) = (probe.steps(), probe.time());
-        if std::mem::replace(&mut self.seen, steps) == steps {
+        // While a start is corrected there are no steps, and `seen` is that of the stretch before.
+        if steps == 0 || std::mem::replace(&mut self.seen, steps) == steps {
             return Ok(());
         }
         if let Some(recording) = &mut self.recording {

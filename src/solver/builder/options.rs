@@ -3,7 +3,8 @@
 use std::borrow::Borrow;
 
 use super::Builder;
-use crate::problem::{Absolute, Constraint, Floats, InitCond, Kernels, LinSolver};
+use crate::memory::OutOfMemory;
+use crate::problem::{Absolute, Constraint, Floats, InitCond, Kernels, LinSolver, check_length};
 use crate::results::Direction;
 
 impl<D> Builder<'_, D> {
@@ -104,8 +105,25 @@ impl<D> Builder<'_, D> {
     /// One name per variable, for [`Trajectory::component`](crate::Trajectory::component) and for
     /// messages. Equation `i` goes by the name of variable `i`.
     pub fn names(mut self, names: impl IntoIterator<Item: AsRef<str>>) -> Self {
-        let names = names.into_iter().map(|name| name.as_ref().to_owned());
-        self.options.names = Some(self.list("names", names)).into();
+        let (names, mut refused) = (names.into_iter(), None);
+        if let Err(error) = check_length("names", names.size_hint().0) {
+            self.error.get_or_insert(error);
+            return self;
+        }
+        let names = names.map_while(|name| {
+            let mut copy = String::new();
+            let name = name.as_ref();
+            refused = (copy.try_reserve_exact(name.len()).err()).map(|_| name.len());
+            refused.is_none().then(|| copy + name)
+        });
+        let names = self.list("names", names);
+        match refused {
+            None => self.options.names = Some(names).into(),
+            Some(bytes) => {
+                drop(names);
+                self.error.get_or_insert(OutOfMemory { bytes }.into());
+            }
+        }
         self
     }
 

@@ -1,0 +1,115 @@
+//! How a root function leaves the zero at which the run has just restarted.
+//!
+//! The state at a root lies on the zero or just past it, and IDA looks at signs only after a whole
+//! step. Left alone it would report a bounce twice, miss one that ends within the first step, and
+//! miss the return from an exact zero.
+
+use super::session::Session;
+use crate::error::Error;
+use crate::memory::{self, OutOfMemory};
+use crate::problem::Checked;
+
+#[derive(Default)]
+pub(super) struct Departures {
+    /// There has been a restart, and `held` is yet to be worked out for it.
+    pub due: bool,
+    start: f64,
+    held: Vec<Held>,
+    /// A state, and the root functions at the start and just after it.
+    work: [Vec<f64>; 3],
+}
+
+/// For `duration` after the restart, IDA is shown the sign of `value` for this root function.
+struct Held {
+    index: usize,
+    value: f64,
+    duration: f64,
+}
+
+impl Departures {
+    pub fn restart(&mut self, t: f64) {
+        (self.due, self.start) = (true, t);
+        self.held.clear();
+    }
+
+    #[inline]
+    pub fn hold(&self, t: f64, g: &mut [f64]) {
+        for held in &self.held {
+            if (t - self.start).abs() <= held.duration && g[held.index] * held.value.signum() <= 0.0
+            {
+                g[held.index] = held.value;
+            }
+        }
+    }
+}
+
+fn resize(values: &mut Vec<f64>, len: usize) -> Result<(), OutOfMemory> {
+    values.clear();
+    memory::reserve(values, len)?;
+    values.resize(len, 0.0);
+    Ok(())
+}
+
+impl Session {
+    /// Finds the root functions that have just fired, and now head back to where they came from.
+    pub fn plan_departures(
+        &mut self,
+        problem: &mut Checked<'_>,
+        direction: f64,
+    ) -> Result<(), Error> {
+        let (t, departures) = (self.t, &mut self.work.departures);
+        let moments = self.roots.recent(t).map(|(_, last)| last.moment);
+        if let Some(duration) = moments.reduce(f64::max) {
+            let (y, yp) = self.integrator.state();
+            let [later_y, now, later] = &mut departures.work;
+            resize(later_y, y.len())?;
+            resize(now, problem.options.roots)?;
+            resize(later, problem.options.roots)?;
+            let offset = duration * direction;
+            for ((later_y, y), yp) in later_y.iter_mut().zip(y).zip(yp) {
+                *later_y = y + offset * yp;
+            }
+            problem.roots(t, y, yp, now)?;
+            problem.roots(t + offset, later_y, yp, later)?;
+            self.earlier.root_evals += 2;
+
+            let epoch = self.roots.epoch;
+            for (index, last) in self.roots.recent(t) {
+                if !last.came_from(later[index]) || last.came_from(now[index]) {
+                    continue;
+                }
+                let (value, duration) = match last.jumped {
+                    // A bounce: it counts as back already.
+                    true => (later[index], duration),
+                    // The equations have switched: it counts as across, so its return is an event.
+                    false => (-later[index], 0.0),
+                };
+                last.bounced_in = last.jumped.then_some(epoch);
+                let held = Held {
+                    index,
+                    value,
+                    duration,
+                };
+                memory::push(&mut departures.held, held)?;
+            }
+        }
+        departures.due = false;
+        Ok(())
+    }
+
+    /// IDA gives up if a function is still exactly zero just after its root, as a slow one is by
+    /// rounding alone. If it does leave zero within the step, this arranges to go on.
+    pub fn leaves_zero(&mut self, problem: &mut Checked<'_>) -> Result<bool, Error> {
+        let t = self.t;
+        if self.roots.recent(t).next().is_none() {
+            return Ok(false);
+        }
+        let later = t + 0.1 * self.integrator.probe().last_step();
+        let [.., g] = &mut self.work.departures.work;
+        resize(g, problem.options.roots)?;
+        let (y, yp) = self.integrator.interpolate(later)?;
+        problem.roots(later, y, yp, g)?;
+        self.earlier.root_evals += 1;
+        Ok(self.roots.recent(t).all(|(index, _)| g[index] != 0.0))
+    }
+}
