@@ -220,7 +220,7 @@ impl Integrator {
         Ok(flag)
     }
 
-    /// The signed size of the first step after a restart.
+    /// The signed size of the first step after a restart; with 0, IDA chooses.
     pub fn set_first_step(&mut self, size: f64) -> Result<(), Error> {
         // SAFETY: this only stores a number.
         self.check(unsafe { IDASetInitStep(self.mem.0, size) })

@@ -13,6 +13,8 @@ use crate::problem::Checked;
 pub(super) struct Departures {
     /// There has been a restart, and `held` is yet to be worked out for it.
     pub due: bool,
+    /// The size that the first step must not exceed.
+    pub first_step: Option<f64>,
     start: f64,
     held: Vec<Held>,
     /// A state, and the root functions at the start and just after it.
@@ -28,7 +30,7 @@ struct Held {
 
 impl Departures {
     pub fn restart(&mut self, t: f64) {
-        (self.due, self.start) = (true, t);
+        (self.due, self.first_step, self.start) = (true, None, t);
         self.held.clear();
     }
 
@@ -51,7 +53,7 @@ fn resize(values: &mut Vec<f64>, len: usize) -> Result<(), OutOfMemory> {
 }
 
 impl Session {
-    /// Finds the root functions that have just fired, and now head back to where they came from.
+    /// Works out where the root functions that have just fired are heading.
     pub fn plan_departures(
         &mut self,
         problem: &mut Checked<'_>,
@@ -75,16 +77,30 @@ impl Session {
 
             let epoch = self.roots.epoch;
             for (index, last) in self.roots.recent(t) {
-                if !last.came_from(later[index]) || last.came_from(now[index]) {
+                let (now, later) = (now[index], later[index]);
+                if last.came_from(now) {
                     continue;
                 }
-                let (value, duration) = match last.jumped {
+                let (value, duration) = match (last.came_from(later), last.jumped) {
                     // A bounce: it counts as back already.
-                    true => (later[index], duration),
+                    (true, true) => (later, duration),
                     // The equations have switched: it counts as across, so its return is an event.
-                    false => (-later[index], 0.0),
+                    (true, false) => (-later, 0.0),
+                    // It goes on, and must not be found at zero again by a minute first step.
+                    (false, _) if now == 0.0 => (later, duration),
+                    (false, _) => (0.0, 0.0),
                 };
-                last.bounced_in = last.jumped.then_some(epoch);
+                if last.jumped && last.came_from(later) {
+                    last.bounced_in = Some(epoch);
+                } else if last.jumped && problem.options.initcond.is_none() {
+                    // y' may be left over from before a bounce, which only a short step can show.
+                    last.may_have_bounced = true;
+                    departures.first_step = Some(duration);
+                    continue;
+                }
+                if value == 0.0 {
+                    continue;
+                }
                 let held = Held {
                     index,
                     value,

@@ -39,10 +39,11 @@ pub(super) struct LastEvent {
     pub jumped: bool,
     /// The epoch that began with the function heading back after that jump.
     pub bounced_in: Option<u64>,
+    /// The jump left the function at its zero, with derivatives that cannot be trusted.
+    pub may_have_bounced: bool,
     /// The time since the event before.
     gap: f64,
-    /// For how many events in a row the gap has shrunk, and has been negligible.
-    shrinking: u32,
+    /// For how many events in a row the gap has been negligible.
     crowded: u32,
 }
 
@@ -62,13 +63,15 @@ impl LastEvent {
             // IDA finds an exact zero again when an output time lies within rounding of it.
             true => gap <= 2.0 * self.tolerance,
             // The state at a root lies just past it, so a bounce has to cross back first.
-            false => self.jumped && direction != self.direction && gap <= self.moment,
+            false => {
+                self.may_have_bounced && direction != self.direction && gap <= 100.0 * self.moment
+            }
         }
     }
 
     /// Links this event to the one before, and says whether they can no longer be told apart.
     /// `hasty` means that the state has hardly moved since the last restart.
-    fn piles_on(&mut self, last: &Self, hasty: bool, first_step: f64) -> bool {
+    fn piles_on(&mut self, last: &Self, hasty: bool) -> bool {
         self.gap = (self.t - last.t).abs();
         let moment = self.moment.max(last.moment);
         let negligible = self.gap <= 2.0 * moment || (hasty && self.epoch == last.epoch + 1);
@@ -78,19 +81,16 @@ impl LastEvent {
         if self.crowded >= MAX_AT_ONE_INSTANT {
             return true;
         }
-        if !last.jumped || self.direction != last.direction {
+        if self.direction != last.direction {
             return false;
         }
         if last.bounced_in == Some(self.epoch) {
             return negligible;
         }
-        // A handler that leaves y' stale hides its bounces. One within the first step would pass
-        // unseen, and a ball would drop through the floor; so this looks one event ahead.
-        if self.gap < last.gap {
-            self.shrinking = last.shrinking + 1;
-        }
+        // A hidden bounce that ends within the first step would pass unseen, and a ball would drop
+        // through the floor; so this looks one event ahead.
         let next_gap = self.gap * self.gap / last.gap;
-        self.shrinking >= 2 && next_gap <= moment.max(8.0 * first_step.abs())
+        last.may_have_bounced && self.gap < last.gap && next_gap <= 100.0 * moment
     }
 }
 
@@ -141,11 +141,11 @@ impl RootLog {
                 jumped: false,
                 bounced_in: None,
                 gap: f64::NAN,
-                shrinking: 0,
+                may_have_bounced: false,
                 crowded: 0,
             };
             let last = self.last[index].take();
-            if last.is_some_and(|last| event.piles_on(&last, hasty, probe.first_step())) {
+            if last.is_some_and(|last| event.piles_on(&last, hasty)) {
                 return Err(pile_up(index, t, event.gap));
             }
             self.last[index] = Some(event);

@@ -76,9 +76,9 @@ impl Session {
                 self.plan_departures(problem, direction)?;
             }
             if steps == 0 {
-                if let Some(size) = options.first_step_size {
-                    self.integrator.set_first_step(size * direction)?;
-                }
+                let sizes = [options.first_step_size, self.work.departures.first_step];
+                let size = sizes.into_iter().flatten().reduce(f64::min);
+                (self.integrator).set_first_step(size.map_or(0.0, |size| size * direction))?;
                 // In one-step mode the target is only a hint, which a restart may have overtaken.
                 if here(target) {
                     target = options.initcond_horizon(self.t, self.direction);
