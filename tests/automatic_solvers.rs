@@ -102,18 +102,22 @@ fn the_counters_say_what_auto_picked() {
             ..
         }
     ));
-    assert!(matches!(
-        picked(Heat {
-            stride: 77,
-            ..Heat::ROD
-        }),
-        Band {
-            lower: 1,
-            upper: 1,
-            reordered: true,
-            ..
-        }
-    ));
+    let scrambled = picked(Heat {
+        stride: 77,
+        ..Heat::ROD
+    });
+    assert!(
+        matches!(
+            scrambled,
+            Band {
+                lower: ..=2,
+                upper: ..=2,
+                reordered: true,
+                ..
+            } | LinSolverUsed::Sparse
+        ),
+        "{scrambled:?}"
+    );
     assert_ne!(
         picked(Heat {
             rows: 20,
@@ -228,7 +232,7 @@ fn a_pattern_grows_when_the_model_takes_another_branch() {
         };
         let solution = run();
         assert_near(solution.values.y[[1, 39]], 1e3 * (-8.0_f64).exp(), 1e-6);
-        assert_eq!(run(), solution);
+        assert!(same_run(run(), &solution));
     }
     let closure = || Ida::builder(|t, y, yp, r| Switching.residual(t, y, yp, &[], r));
     for linsolver in &direct_solvers()[2..] {

@@ -3,6 +3,7 @@
 #[path = "common/checks.rs"]
 mod checks;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use checks::*;
@@ -182,7 +183,8 @@ fn assert_right(solution: &Solution) {
 
 /// Puts `fault` into early, middle and late calls of each callback; then solves cleanly.
 fn try_everywhere(fault: Fault, check: impl Fn(&str, i64, Option<Result<Solution, Error>>, u32)) {
-    for (builder, callbacks) in solvers() {
+    let mut wrong = Vec::new();
+    for (index, (builder, callbacks)) in solvers().into_iter().enumerate() {
         let mut solver = builder.atol(1e-8).build().unwrap();
         let clean = run(&mut solver, "", 0, Fault::None).0.unwrap().unwrap();
         assert_right(&clean);
@@ -193,28 +195,34 @@ fn try_everywhere(fault: Fault, check: impl Fn(&str, i64, Option<Result<Solution
                 .into_iter()
                 .filter(|call| (0..calls).contains(call))
             {
-                println!("{:?}: call {call} of {callback}", clean.stats.linear_solver);
                 let (outcome, plan) = run(&mut solver, callback, call, fault);
                 if outcome.is_none() {
                     failure(solver.step(2.0), ErrorKind::NotInitialized, &["panicked"]);
                 }
-                check(callback, call, outcome, plan.later_calls);
-                assert_eq!(
-                    run(&mut solver, "", 0, Fault::None).0.unwrap().unwrap(),
-                    clean
-                );
+                let checking =
+                    AssertUnwindSafe(|| check(callback, call, outcome, plan.later_calls));
+                let passed = catch_unwind(checking).is_ok();
+                let again = run(&mut solver, "", 0, Fault::None).0.unwrap().unwrap();
+                let same = same_run(again, &clean);
+                if !(passed && same) {
+                    wrong.push(format!(
+                        "solver {index}, call {call} of {callback}; same afterwards: {same}"
+                    ));
+                }
             }
         }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
 fn a_fatal_error_comes_back_intact() {
-    try_everywhere(Fault::Fatal, |_, _, outcome, later_calls| {
+    try_everywhere(Fault::Fatal, |callback, _, outcome, later_calls| {
         let error = failure(outcome.unwrap(), ErrorKind::Callback, &["failed at t ="]);
         assert!(error.callback_error().unwrap().is::<std::fmt::Error>());
         assert!(std::error::Error::source(&error).is_some());
-        assert_eq!(later_calls, 0);
+        // The step in which the search for a root failed is still reported.
+        assert!(later_calls <= u32::from(callback == "rootfn"));
         let state = error.state().unwrap();
         assert_near(state.y[0], (-state.t).exp(), 1e-4);
     });

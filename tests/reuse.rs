@@ -70,7 +70,7 @@ fn assert_forgets<D>(builder: Builder<'_, D>) {
     for (index, history) in histories.into_iter().enumerate() {
         history(&mut solver);
         assert!(
-            run(&mut solver, 2.0, 2.0) == fresh,
+            same_run(run(&mut solver, 2.0, 2.0), &fresh),
             "history {index}, {:?}",
             fresh.stats
         );

@@ -104,7 +104,11 @@ fn single_steps_stop_at_a_stop_time_beyond_their_hint() {
 #[test]
 fn tolerances_change_in_the_middle_of_a_run() {
     for corrected in [false, true] {
-        let mut builder = decay().rtol(0.1).atol(0.1).algebraic_vars_idx([1]);
+        let mut builder = decay()
+            .rtol(0.1)
+            .atol(0.1)
+            .max_steps(100_000)
+            .algebraic_vars_idx([1]);
         if corrected {
             builder = builder.compute_initcond(InitCond::Yp0);
         }

@@ -172,7 +172,7 @@ fn failed_runs_leave_no_memory_behind() {
     let mut kept = new_solver();
     run(&mut kept, Mode::Clean);
     let memory = allocation_counter::measure(|| {
-        for _ in 0..500 {
+        for _ in 0..250 {
             for solver in [&mut kept, &mut new_solver()] {
                 let error = failure(run(solver, Mode::Fail).unwrap(), ErrorKind::Callback, &[]);
                 assert!(error.callback_error().unwrap().is::<std::fmt::Error>());

@@ -1,6 +1,6 @@
 //! The SUNDIALS context, with its errors and warnings kept instead of printed.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
@@ -34,6 +34,7 @@ struct Inbox {
     ) -> SUNErrCode,
     flush_and_destroy: [*mut c_void; 2],
     messages: RefCell<Vec<Message>>,
+    has_listener: Cell<bool>,
 }
 
 impl Context {
@@ -51,6 +52,7 @@ impl Context {
             queuemsg: keep_warning,
             flush_and_destroy: [ptr::null_mut(); 2],
             messages: RefCell::default(),
+            has_listener: Cell::new(false),
         }));
         // SAFETY: the context is live, and `drop` frees it before the inbox.
         unsafe {
@@ -63,6 +65,12 @@ impl Context {
 
     pub fn raw(&self) -> SUNContext {
         self.raw
+    }
+
+    /// Warnings can come in every call, so they are kept only for a handler or for `tracing`.
+    pub fn set_listener(&self, present: bool) {
+        // SAFETY: the inbox lives as long as `self`, and is only ever shared.
+        unsafe { &*self.inbox }.has_listener.set(present);
     }
 
     /// What SUNDIALS has said since the last call.
@@ -86,6 +94,13 @@ impl Inbox {
     /// # Safety
     /// Each pointer is null or a C string.
     unsafe fn keep(&self, code: i32, function: *const c_char, text: *const c_char) {
+        #[cfg(feature = "tracing")]
+        let traced = tracing::level_filters::LevelFilter::current() >= tracing::Level::WARN;
+        #[cfg(not(feature = "tracing"))]
+        let traced = false;
+        if code == IDA_WARNING && !traced && !self.has_listener.get() {
+            return;
+        }
         let [function, text] = [function, text].map(|string| match string.is_null() {
             true => String::new(),
             // SAFETY: it is not null, so it is a C string.

@@ -71,9 +71,6 @@ impl LinearSolver {
         vectors: &Family,
         context: SUNContext,
     ) -> Result<Self, OutOfMemory> {
-        if matches!(method, Krylov::Gmres | Krylov::Fgmres) {
-            rehearse(maxl.saturating_mul(maxl + 8))?;
-        }
         let y = vectors.first();
         let side = if preconditioned {
             SUN_PREC_LEFT

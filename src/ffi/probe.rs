@@ -48,6 +48,11 @@ impl Probe<'_> {
         self.get(IDAGetCurrentStep)
     }
 
+    /// The size of the first step since the last restart.
+    pub fn first_step(&self) -> f64 {
+        self.get(IDAGetActualInitStep)
+    }
+
     pub fn last_order(&self) -> usize {
         self.get::<c_int>(IDAGetLastOrder) as usize
     }

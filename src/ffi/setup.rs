@@ -23,6 +23,7 @@ impl Integrator {
         // IDA crashes on some values that the validation refuses, so it is repeated at the fence.
         options.validate_for_ida(n, provided)?;
         let context = Context::new()?;
+        context.set_listener(provided.messages);
         let family = |len| {
             let arithmetic = match options.kernels {
                 Kernels::Stock => vector_ops::stock(),
@@ -210,7 +211,17 @@ impl Integrator {
                 self.band_preconditioner_calls = Some(0);
             }
         }
-        Ok(())
+        // GMRES allocates when it is first initialised, and crashes if it cannot. So that happens
+        // now, right after a rehearsal. Each vector comes with a header and some padding.
+        let bases = match method {
+            Krylov::Gmres => 1,
+            Krylov::Fgmres => 2,
+            Krylov::Bicgstab | Krylov::Tfqmr => return Ok(()),
+        };
+        let maxl = choice.maxl.unwrap_or(0);
+        rehearse((maxl + 1).saturating_mul(bases * (n + 1024) + maxl))?;
+        // SAFETY: the solver has its product and its preconditioner. IDA may initialise it again.
+        self.check(unsafe { SUNLinSolInitialize(solver) })
     }
 
     /// Sets up quadratures and forward sensitivities. `restart` gives them their values.

@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use std::slice;
 
 use super::matrix::entries;
-use super::probe::Probe;
+use super::probe::{Probe, read};
 use super::sys::*;
 use super::vector::{Family, values, values_mut};
 use crate::problem::Linearization;
@@ -350,9 +350,16 @@ pub(super) unsafe extern "C" fn quadratures(
     // SAFETY: IDA's arguments; see the module's comment. The quadratures' family was checked after
     // IDAQuadInit, the only place where it grows.
     unsafe {
-        guard(user_data, |callbacks, _| {
+        let reply = guard(user_data, |callbacks, _| {
             callbacks.quadratures(t, values(y), values(yp), values_mut(q))
-        })
+        });
+        // On a fatal first call IDAS formats its message from an argument that it never passed. A
+        // request for a retry ends the call there just the same.
+        let mem = (*user_data.cast::<Shared>()).mem;
+        match reply < 0 && read(mem, IDAGetQuadNumRhsEvals) == 0 {
+            true => Reply::Retry as c_int,
+            false => reply,
+        }
     }
 }
 

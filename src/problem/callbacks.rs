@@ -116,6 +116,7 @@ pub(crate) struct Provided {
     pub jac_times: bool,
     pub onroot: bool,
     pub progress: bool,
+    pub messages: bool,
 }
 
 /// [`Callbacks`] without the type of their data, so that the solver is compiled only once.
@@ -157,6 +158,7 @@ impl<D> System for Callbacks<'_, D> {
             jac_times: self.jac_times.is_some(),
             onroot: self.onroot.is_some(),
             progress: self.progress.is_some(),
+            messages: self.messages.is_some(),
         }
     }
 

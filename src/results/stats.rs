@@ -83,7 +83,7 @@ stats! {
     /// Steps rejected because Newton failed (`IDAGetNumStepSolveFails`).
     step_solve_fails,
     /// Residual calls spent on difference quotients (`IDAGetNumLinResEvals`), and on probing for
-    /// a sparsity pattern.
+    /// a sparsity pattern, which later runs of the solver keep.
     lin_res_evals,
     /// Krylov iterations (`IDAGetNumLinIters`).
     lin_iters,

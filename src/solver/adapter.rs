@@ -23,6 +23,7 @@ pub(super) struct Work {
     pub tangents: Tangents,
     pub watch: Watch,
     pub departures: Departures,
+    pub correcting_start: bool,
     /// The root function's calls since the last restart.
     pub root_calls: u64,
     /// IDA may have marked a root function as inactive, and a plain restart would keep the mark.
@@ -152,7 +153,7 @@ impl Callbacks for Adapter<'_> {
     fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply {
         let result = self.problem.roots(t, y, yp, g);
         let work = &mut *self.work;
-        work.departures.hold(t, g);
+        work.departures.follow(t, g, work.root_calls);
         // IDA marks a function that is zero at the start, and looks once more just after it.
         match work.root_calls {
             0 => work.roots_need_reset = g.contains(&0.0),
@@ -206,6 +207,11 @@ impl Callbacks for Adapter<'_> {
     }
 
     fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Reply {
+        if self.work.correcting_start {
+            // The integrands need not be defined at a guess, and are evaluated again afterwards.
+            q.fill(0.0);
+            return Reply::Done;
+        }
         let result = self.problem.quadratures(t, y, yp, q);
         self.reply(result)
     }

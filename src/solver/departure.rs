@@ -4,6 +4,7 @@
 //! step. Left alone it would report a bounce twice, miss one that ends within the first step, and
 //! miss the return from an exact zero.
 
+use super::roots::LastEvent;
 use super::session::Session;
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
@@ -13,10 +14,10 @@ use crate::problem::Checked;
 pub(super) struct Departures {
     /// There has been a restart, and `held` is yet to be worked out for it.
     pub due: bool,
-    /// The size that the first step must not exceed.
-    pub first_step: Option<f64>,
+
     start: f64,
     held: Vec<Held>,
+    pub suspects: Vec<Suspect>,
     /// A state, and the root functions at the start and just after it.
     work: [Vec<f64>; 3],
 }
@@ -28,14 +29,29 @@ struct Held {
     duration: f64,
 }
 
+/// A root function that may have bounced, though y', left over from before the jump, denies it.
+pub(super) struct Suspect {
+    pub index: usize,
+    event: LastEvent,
+    /// The first step has shown that it did.
+    pub bounced: bool,
+}
+
 impl Departures {
     pub fn restart(&mut self, t: f64) {
-        (self.due, self.first_step, self.start) = (true, None, t);
+        (self.due, self.start) = (true, t);
+        self.suspects.clear();
         self.held.clear();
     }
 
     #[inline]
-    pub fn hold(&self, t: f64, g: &mut [f64]) {
+    pub fn follow(&mut self, t: f64, g: &mut [f64], earlier_calls: u64) {
+        // IDA's first three calls reach to the end of the first step.
+        if earlier_calls < 3 {
+            for suspect in &mut self.suspects {
+                suspect.bounced |= suspect.event.came_from(g[suspect.index]);
+            }
+        }
         for held in &self.held {
             if (t - self.start).abs() <= held.duration && g[held.index] * held.value.signum() <= 0.0
             {
@@ -93,9 +109,13 @@ impl Session {
                 if last.jumped && last.came_from(later) {
                     last.bounced_in = Some(epoch);
                 } else if last.jumped && problem.options.initcond.is_none() {
-                    // y' may be left over from before a bounce, which only a short step can show.
                     last.may_have_bounced = true;
-                    departures.first_step = Some(duration);
+                    let suspect = Suspect {
+                        index,
+                        event: *last,
+                        bounced: false,
+                    };
+                    memory::push(&mut departures.suspects, suspect)?;
                     continue;
                 }
                 if value == 0.0 {

@@ -122,7 +122,10 @@ impl Session {
                 // The last step has not been searched for roots, so the run stands before it.
                 self.t = end - step;
             }
-            self.integrator.return_to(self.t)?;
+            // Out of steps, IDA has left the last step's own values.
+            if code != IDA_TOO_MUCH_WORK {
+                self.integrator.return_to(self.t)?;
+            }
             return self.read_extras(self.t);
         }
         // IDA has scaled its copy of y' by the step size, and would do so again.

@@ -28,7 +28,7 @@ enum Factors {
     Elsewhere,
     Dense(DenseLu),
     Band(BandLu),
-    Pattern(PatternSolver),
+    Pattern(Box<PatternSolver>),
 }
 
 impl Linear {
@@ -39,7 +39,7 @@ impl Linear {
             _ if options.kernels == Kernels::Stock => Factors::Elsewhere,
             Method::Dense => Factors::Dense(DenseLu::new(n, isa)?),
             Method::Band { lower, upper } => Factors::Band(BandLu::new(n, lower, upper, isa)?),
-            Method::Pattern(choice) => Factors::Pattern(PatternSolver::new(choice)),
+            Method::Pattern(choice) => Factors::Pattern(Box::new(PatternSolver::new(choice))),
         };
         Ok(Self {
             layout: choice.layout(),

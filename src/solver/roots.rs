@@ -41,7 +41,9 @@ pub(super) struct LastEvent {
     pub bounced_in: Option<u64>,
     /// The jump left the function at its zero, with derivatives that cannot be trusted.
     pub may_have_bounced: bool,
-    /// The time since the event before.
+    /// Such a jump, now or earlier, has turned out to be a bounce.
+    bounces_unannounced: bool,
+    /// The time since the event before, or else since the last restart.
     gap: f64,
     /// For how many events in a row the gap has been negligible.
     crowded: u32,
@@ -71,8 +73,9 @@ impl LastEvent {
 
     /// Links this event to the one before, and says whether they can no longer be told apart.
     /// `hasty` means that the state has hardly moved since the last restart.
-    fn piles_on(&mut self, last: &Self, hasty: bool) -> bool {
+    fn piles_on(&mut self, last: &Self, hasty: bool, first_step: f64) -> bool {
         self.gap = (self.t - last.t).abs();
+        self.bounces_unannounced = last.bounces_unannounced;
         let moment = self.moment.max(last.moment);
         let negligible = self.gap <= 2.0 * moment || (hasty && self.epoch == last.epoch + 1);
         if negligible {
@@ -90,7 +93,8 @@ impl LastEvent {
         // A hidden bounce that ends within the first step would pass unseen, and a ball would drop
         // through the floor; so this looks one event ahead.
         let next_gap = self.gap * self.gap / last.gap;
-        last.may_have_bounced && self.gap < last.gap && next_gap <= 100.0 * moment
+        let unresolved = self.gap < last.gap && next_gap <= moment.max(8.0 * first_step.abs());
+        last.may_have_bounced && last.bounces_unannounced && unresolved
     }
 }
 
@@ -117,8 +121,21 @@ impl RootLog {
         self.recent(t).for_each(|(_, last)| last.jumped = true);
     }
 
-    /// Removes from `crossings` those that are not to be reported, and records the rest.
-    pub fn screen(&mut self, t: f64, probe: &Probe<'_>, options: &Options) -> Result<(), Error> {
+    pub fn note_unannounced_bounce(&mut self, index: usize) {
+        if let Some(last) = &mut self.last[index] {
+            last.bounces_unannounced = true;
+        }
+    }
+
+    /// Removes from `crossings` those that are not to be reported, and records the rest. `start` is
+    /// the time of the last restart.
+    pub fn screen(
+        &mut self,
+        t: f64,
+        start: f64,
+        probe: &Probe<'_>,
+        options: &Options,
+    ) -> Result<(), Error> {
         let epoch = self.epoch;
         self.crossings.retain(|&Crossing { index, direction }| {
             // IDA skips its own filter when it steps off an exact zero.
@@ -140,12 +157,13 @@ impl RootLog {
                 epoch,
                 jumped: false,
                 bounced_in: None,
-                gap: f64::NAN,
+                gap: (t - start).abs(),
                 may_have_bounced: false,
+                bounces_unannounced: false,
                 crowded: 0,
             };
             let last = self.last[index].take();
-            if last.is_some_and(|last| event.piles_on(&last, hasty)) {
+            if last.is_some_and(|last| event.piles_on(&last, hasty, probe.first_step())) {
                 return Err(pile_up(index, t, event.gap));
             }
             self.last[index] = Some(event);

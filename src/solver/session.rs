@@ -68,6 +68,7 @@ impl Session {
                 tangents: Tangents::new(),
                 watch: Watch::default(),
                 departures: Departures::default(),
+                correcting_start: false,
                 root_calls: 0,
                 roots_need_reset: true,
                 fatal: None,
@@ -214,9 +215,12 @@ impl Session {
             target: horizon,
             steps_before: 0,
         };
-        let (flag, ()) = self.call(problem, |integrator, adapter| {
+        self.work.correcting_start = true;
+        let outcome = self.call(problem, |integrator, adapter| {
             Ok((integrator.correct_start(adapter, mode, horizon)?, ()))
-        })?;
+        });
+        self.work.correcting_start = false;
+        let (flag, ()) = outcome?;
         self.conclude(problem, flag, attempt)
     }
 

@@ -71,18 +71,27 @@ impl Session {
                 self.pending = Some(Restart::AsIs);
                 continue;
             }
-            let mut target = target;
+            // Sent to within rounding of a stop time, IDA goes on to it without looking for roots.
+            let adjoins = |stop: &f64| {
+                let longest_step = 3.0 * (stop - self.start.t).abs();
+                (stop - target).abs() <= 100.0 * f64::EPSILON * (stop.abs() + longest_step)
+            };
+            let mut target = stop
+                .filter(|stop| options.roots > 0 && adjoins(stop))
+                .unwrap_or(target);
             if self.work.departures.due {
                 self.plan_departures(problem, direction)?;
             }
             if steps == 0 {
-                let sizes = [options.first_step_size, self.work.departures.first_step];
-                let size = sizes.into_iter().flatten().reduce(f64::min);
-                (self.integrator).set_first_step(size.map_or(0.0, |size| size * direction))?;
                 // In one-step mode the target is only a hint, which a restart may have overtaken.
                 if here(target) {
                     target = options.initcond_horizon(self.t, self.direction);
                 }
+                // IDA tries a thousandth of the way, and must not lose that in the rounding of t.
+                let least = 4.0 * f64::EPSILON * now.abs();
+                let too_near = (1e-3 * (target - now).abs() < least).then_some(least);
+                let size = options.first_step_size.or(too_near);
+                (self.integrator).set_first_step(size.map_or(0.0, |size| size * direction))?;
             } else if task == Task::OneStep {
                 // IDA would step over a stop time that lies beyond that hint.
                 target = stop.unwrap_or(target);
@@ -193,7 +202,12 @@ impl Session {
     fn screen_root(&mut self, options: &Options) -> Result<bool, Error> {
         self.roots.crossings.clear();
         self.integrator.read_crossings(&mut self.roots.crossings)?;
-        (self.roots).screen(self.t, &self.integrator.probe(), options)?;
+        for suspect in self.work.departures.suspects.drain(..) {
+            if suspect.bounced {
+                self.roots.note_unannounced_bounce(suspect.index);
+            }
+        }
+        (self.roots).screen(self.t, self.start.t, &self.integrator.probe(), options)?;
         Ok(!self.roots.crossings.is_empty())
     }
 

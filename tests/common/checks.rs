@@ -4,7 +4,7 @@
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use sundials_ida::{Builder, Error, ErrorKind, Ida, Kernels, LinSolver};
+use sundials_ida::{Builder, Error, ErrorKind, Ida, Kernels, LinSolver, Solution};
 
 pub const KERNELS: [Kernels; 3] = [Kernels::Tuned, Kernels::Portable, Kernels::Stock];
 
@@ -107,4 +107,11 @@ pub fn survive<T>(call: impl FnOnce() -> T) -> Option<T> {
         Err(payload) if payload.is::<Injected>() => None,
         Err(payload) => resume_unwind(payload),
     }
+}
+
+/// Whether two runs agree in every bit, and in every counter but the one that holds the search for a
+/// pattern, which a solver does only once.
+pub fn same_run(mut again: Solution, first: &Solution) -> bool {
+    again.stats.lin_res_evals = first.stats.lin_res_evals;
+    again == *first
 }
