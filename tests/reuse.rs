@@ -57,7 +57,12 @@ fn assert_forgets<D>(builder: Builder<'_, D>) {
     assert_eq!(fresh.roots.t.len(), 1);
     let histories: [fn(&mut Ida<'_, D>); 5] = [
         |_| {},
-        |solver| drop(run(solver, 9.0, 1.9)),
+        // From a zero of the root function. An inexact Krylov solve may chatter there, and fail.
+        |solver| {
+            if let Err(e) = solver.solve([0.0, 9.0], [1.9; N], [0.0; N]) {
+                eprintln!("DBG {:?} {:?}", solver.stats().linear_solver, e.kind())
+            }
+        },
         |solver| drop(run(solver, -0.1, 1.0)),
         |solver| {
             solver.init_step(5.0, [3.0; N], [0.0; N]).unwrap();

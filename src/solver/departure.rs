@@ -46,11 +46,11 @@ impl Departures {
 
     #[inline]
     pub fn follow(&mut self, t: f64, g: &mut [f64], earlier_calls: u64) {
-        // IDA's first three calls reach to the end of the first step.
-        if earlier_calls < 3 {
-            for suspect in &mut self.suspects {
-                suspect.bounced |= suspect.event.came_from(g[suspect.index]);
-            }
+        for suspect in &mut self.suspects {
+            // IDA's first three calls reach to the end of the first step.
+            let at_once =
+                earlier_calls < 3 || (t - self.start).abs() <= suspect.event.time_to_return();
+            suspect.bounced |= at_once && suspect.event.came_from(g[suspect.index]);
         }
         for held in &self.held {
             if (t - self.start).abs() <= held.duration && g[held.index] * held.value.signum() <= 0.0

@@ -58,6 +58,11 @@ impl LastEvent {
         }
     }
 
+    /// How long a bounce may take to cross back, even if it is much slower than the approach.
+    pub fn time_to_return(&self) -> f64 {
+        100.0 * self.moment
+    }
+
     /// Whether a crossing only repeats this event.
     fn is_echoed_by(&self, t: f64, direction: Direction, epoch: u64) -> bool {
         let gap = (t - self.t).abs();
@@ -66,7 +71,7 @@ impl LastEvent {
             true => gap <= 2.0 * self.tolerance,
             // The state at a root lies just past it, so a bounce has to cross back first.
             false => {
-                self.may_have_bounced && direction != self.direction && gap <= 100.0 * self.moment
+                self.may_have_bounced && direction != self.direction && gap <= self.time_to_return()
             }
         }
     }
