@@ -656,7 +656,7 @@ fn counters_and_progress_add_up_across_restarts() {
             stats.res_evals + stats.lin_res_evals + stats.prec_res_evals,
             residuals
         );
-        assert_eq!((stats.root_evals, stats.restarts), (roots, 3));
+        assert_eq!((stats.root_evals + 2, stats.restarts), (roots, 3));
         assert_eq!(reports, Vec::from_iter(1..=stats.steps));
     }
 }

@@ -99,7 +99,7 @@ stats! {
     jtimes_evals,
     /// Set-ups for Jacobian-vector products (`IDAGetNumJTSetupEvals`).
     jtsetup_evals,
-    /// Calls of the root function (`IDAGetNumGEvals`).
+    /// IDA's calls of the root function (`IDAGetNumGEvals`). A restart at a root makes two more.
     root_evals,
     /// Evaluations of the sensitivity equations (`IDAGetSensNumResEvals`).
     sens_res_evals,

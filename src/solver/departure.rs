@@ -89,7 +89,6 @@ impl Session {
             }
             problem.roots(t, y, yp, now)?;
             problem.roots(t + offset, later_y, yp, later)?;
-            self.earlier.root_evals += 2;
 
             let epoch = self.roots.epoch;
             for (index, last) in self.roots.recent(t) {
@@ -145,7 +144,7 @@ impl Session {
         resize(g, problem.options.roots)?;
         let (y, yp) = self.integrator.interpolate(later)?;
         problem.roots(later, y, yp, g)?;
-        self.earlier.root_evals += 1;
+
         Ok(self.roots.recent(t).all(|(index, _)| g[index] != 0.0))
     }
 }

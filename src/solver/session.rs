@@ -35,7 +35,7 @@ pub(super) struct Session {
     pub roots: RootLog,
     pub integrals: Vec<f64>,
     /// The counters up to the last restart.
-    pub earlier: Stats,
+    earlier: Stats,
     /// An event that was reached by a call that then failed for another reason.
     pub undelivered: Option<Arrival>,
     /// The run cannot go on: its start has failed.

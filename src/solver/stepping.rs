@@ -68,7 +68,8 @@ impl Session {
                 return Ok(at_target);
             }
             if !self.arm(stop, direction)? {
-                self.pending = Some(Restart::AsIs);
+                // The state is interpolated, and may not meet tolerances that have just been tightened.
+                self.pending = Some(Restart::Corrected);
                 continue;
             }
             // Sent to within rounding of a stop time, IDA goes on to it without looking for roots.
