@@ -58,11 +58,7 @@ fn assert_forgets<D>(builder: Builder<'_, D>) {
     let histories: [fn(&mut Ida<'_, D>); 5] = [
         |_| {},
         // From a zero of the root function. An inexact Krylov solve may chatter there, and fail.
-        |solver| {
-            if let Err(e) = solver.solve([0.0, 9.0], [1.9; N], [0.0; N]) {
-                eprintln!("DBG {:?} {:?}", solver.stats().linear_solver, e.kind())
-            }
-        },
+        |solver| drop(solver.solve([0.0, 9.0], [1.9; N], [0.0; N])),
         |solver| drop(run(solver, -0.1, 1.0)),
         |solver| {
             solver.init_step(5.0, [3.0; N], [0.0; N]).unwrap();
