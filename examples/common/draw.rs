@@ -73,7 +73,7 @@ fn below_title<'a>(area: Area<'a>, title: &str, size: i32) -> Result<Area<'a>> {
 fn draw_figure(figure: &Figure, area: Area) -> Result<()> {
     let mut area = below_title(area, &figure.title, 20)?;
     if let Some(key) = &figure.key {
-        let (left, right) = area.split_horizontally(area.dim_in_pixel().0 as i32 - 104 * ZOOM);
+        let (left, right) = area.split_horizontally(area.dim_in_pixel().0 as i32 - 112 * ZOOM);
         draw_plot(key, right, 16)?;
         area = left;
     }
@@ -89,7 +89,7 @@ fn draw_figure(figure: &Figure, area: Area) -> Result<()> {
 fn draw_plot(plot: &Plot, area: Area, title_size: i32) -> Result<()> {
     let area = draw_legend(plot, below_title(area, &plot.title, title_size)?)?;
     let area = area.margin(8 * ZOOM, 4 * ZOOM, 4 * ZOOM, 18 * ZOOM);
-    let (left, bottom) = (58 * ZOOM, 42 * ZOOM);
+    let (left, bottom) = (66 * ZOOM, 42 * ZOOM);
     let inside = area.margin(0, bottom, left, 0);
     let (width, height) = inside.dim_in_pixel();
 
@@ -153,7 +153,13 @@ fn draw_legend<'a>(plot: &Plot, area: Area<'a>) -> Result<Area<'a>> {
             Mark::Dots => &[(x + 14 * ZOOM, y)][..],
             Mark::Line | Mark::Dashes => &[(x, y), (x + 20 * ZOOM, y)],
         };
-        draw_series(series, sample, &area)?;
+        let pen = Series {
+            points: Vec::new(),
+            label: None,
+            width: series.width.max(1.5),
+            ..*series
+        };
+        draw_series(&pen, sample, &area)?;
         area.draw_text(label, &style, (x + 26 * ZOOM, y))?;
         x += width;
     }

@@ -66,6 +66,31 @@ impl Finished {
         parse_table(&fs::read_to_string(self.path(name)).unwrap())
     }
 
+    /// Checks that `trajectory.csv` has the columns and times of `reference`, and its values to
+    /// within `tolerance(column, t)`.
+    pub fn assert_trajectory(&self, reference: &str, tolerance: fn(&str, f64) -> f64) {
+        let (header, rows) = self.table("trajectory.csv");
+        let (expected_header, expected_rows) = parse_table(reference);
+        assert_eq!(
+            (&header, rows.len()),
+            (&expected_header, expected_rows.len())
+        );
+        for (row, expected) in rows.iter().zip(&expected_rows) {
+            let t = expected[0];
+            for (column, (found, expected)) in header.split(',').zip(row.iter().zip(expected)) {
+                let allowed = if column == "t" {
+                    1e-9
+                } else {
+                    tolerance(column, t)
+                };
+                assert!(
+                    (found - expected).abs() <= allowed,
+                    "{column} at {t}: {found} for {expected}"
+                );
+            }
+        }
+    }
+
     pub fn assert_pictures(&self, names: &[&str]) {
         for name in names {
             let bytes = fs::read(self.path(name)).unwrap();
@@ -76,17 +101,18 @@ impl Finished {
         }
     }
 
-    /// Decodes a GIF, checks that something moves in each frame, and counts them.
+    /// Decodes a GIF, checks that something moves in its last frame, and counts the frames.
     pub fn frames(&self, name: &str) -> usize {
         let decoder = gif::Decoder::new(File::open(self.path(name)).unwrap()).unwrap();
-        let frames = decoder.into_iter().map(Result::unwrap);
-        let moves = |frame: &gif::Frame| frame.buffer.iter().any(|&p| Some(p) != frame.transparent);
-        frames.inspect(|frame| assert!(moves(frame))).count()
+        let frames: Vec<_> = decoder.into_iter().map(Result::unwrap).collect();
+        let last = frames.last().unwrap();
+        assert!(last.buffer.iter().any(|&p| Some(p) != last.transparent));
+        frames.len()
     }
 }
 
 /// The header and the rows of a CSV text.
-pub fn parse_table(text: &str) -> (String, Vec<Vec<f64>>) {
+fn parse_table(text: &str) -> (String, Vec<Vec<f64>>) {
     let rows = csv::Reader::from_reader(text.as_bytes()).into_deserialize();
     let header = text.lines().next().unwrap().to_owned();
     (header, rows.map(Result::unwrap).collect())

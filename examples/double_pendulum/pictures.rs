@@ -100,7 +100,7 @@ pub fn animate(output: &mut Output, states: &Trajectory) -> Result<()> {
     output.animation("motion.gif", frames, STRIDE as u16, &|frame| {
         let row = frame * STRIDE;
         let trail = row.saturating_sub(150)..row + 1;
-        let plot = stage(format!("Double pendulum, t = {:04.1} s", states.t[row]))
+        let plot = stage(format!("Double pendulum, t = {:.1} s", states.t[row]))
             .with(Series::dashes(Colour::GREY, [(0.0, 2.0), (0.0, -7.6)]))
             .with(path(states, LOWER, trail, Colour::ORANGE.pale()));
         with_pose(plot, states, row).figure(480, 340)

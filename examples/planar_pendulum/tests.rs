@@ -1,0 +1,34 @@
+//! The flags and the files. `tests/planar_pendulum.rs` checks the motion.
+
+use super::run;
+use crate::common::testing::{has_the_common_flags, succeeds};
+
+#[test]
+fn senseless_flags_are_refused() {
+    has_the_common_flags(run);
+}
+
+#[test]
+fn it_prints_the_table_and_writes_the_path() {
+    let done = succeeds(run, &[]);
+    let mut lines = done
+        .stdout
+        .lines()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>());
+    assert_eq!(lines.next().unwrap(), ["t", "x", "y", "u", "v", "lambda"]);
+    let start = [
+        "0",
+        "0.866025",
+        "-0.500000",
+        "0.000000",
+        "0.000000",
+        "-0.500000",
+    ];
+    assert_eq!(lines.next().unwrap(), start);
+    assert_eq!(lines.take_while(|line| line.len() == 6).count(), 2);
+
+    let (header, rows) = done.table("trajectory.csv");
+    assert_eq!((header.as_str(), rows.len()), ("t,x,y,u,v,lambda", 60));
+    assert_eq!(rows[59][0], 10.0);
+    done.assert_pictures(&["path.png"]);
+}
