@@ -33,7 +33,8 @@ pub fn index1() -> Pendulum {
         r[8] = u1 * u1 + v1 * v1 + la1 / M1 * (x1 * x1 + y1 * y1) - G * y1 + la2 / M1 * s;
         r[9] = du * du + dv * dv + la2 * W * (dx * dx + dy * dy) + la1 / M1 * s;
     })
-    .jacfn(|_t, y, _yp, _r, cj, jac| index1_jacobian(y, cj, jac));
+    .jacfn(|_t, y, _yp, _r, cj, jac| index1_jacobian(y, cj, jac))
+    .atol(1e-10);
     released(builder, 10)
 }
 
@@ -53,7 +54,9 @@ pub fn index2() -> Pendulum {
         r[10] = x1 * u1 + y1 * v1;
         r[11] = dx * du + dy * dv;
     })
-    .exclude_algvar_from_error(true);
+    .exclude_algvar_from_error(true)
+    // At index 2 the multipliers are noisy. A tighter tolerance can make Newton's method fail.
+    .atol_vec((0..12).map(|i| if i < 8 { 1e-10 } else { 1e-6 }));
     released(builder, 12)
 }
 
@@ -69,7 +72,6 @@ fn released(builder: Builder<'static>, n: usize) -> Pendulum {
         .rootfn(1, |_t, y, _yp, g| g[0] = y[2])
         .onroot(|_| Action::Continue)
         .rtol(1e-8)
-        .atol(1e-10)
         .first_step_size(1e-18)
         .max_steps(5000);
     Pendulum { builder, y0, yp0 }

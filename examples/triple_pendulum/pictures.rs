@@ -56,9 +56,9 @@ pub fn animate(output: &mut Output, states: &Trajectory) -> Result<()> {
             .iter()
             .map(|pose| pose[3]);
         let plot = Plot::space(format!("Triple pendulum, t = {:.1} s", states.t[row]))
-            .x_range(-1.0..1.0)
+            .x_range(-1.2..1.2)
             .y_range(lowest - 0.1..1.65)
             .with(Series::line(Colour::ORANGE.pale(), trail));
-        with_pose(plot, poses[row]).figure(440, 440)
+        with_pose(plot, poses[row]).figure(500, 440)
     })
 }
