@@ -23,12 +23,16 @@ pub(super) struct Linear {
     factors: Factors,
 }
 
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a solver has one, and reads it in every iteration"
+)]
 enum Factors {
     /// SUNDIALS does the work.
     Elsewhere,
     Dense(DenseLu),
     Band(BandLu),
-    Pattern(Box<PatternSolver>),
+    Pattern(PatternSolver),
 }
 
 impl Linear {
@@ -39,7 +43,7 @@ impl Linear {
             _ if options.kernels == Kernels::Stock => Factors::Elsewhere,
             Method::Dense => Factors::Dense(DenseLu::new(n, isa)?),
             Method::Band { lower, upper } => Factors::Band(BandLu::new(n, lower, upper, isa)?),
-            Method::Pattern(choice) => Factors::Pattern(Box::new(PatternSolver::new(choice))),
+            Method::Pattern(choice) => Factors::Pattern(PatternSolver::new(choice)),
         };
         Ok(Self {
             layout: choice.layout(),
