@@ -98,7 +98,8 @@ impl Output {
         Ok(writeln!(stdout, "\nWritten to {folder}:\n  {files}")?)
     }
 
-    fn write(&mut self, name: &str, save: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    /// Writes a file of any other kind.
+    pub fn write(&mut self, name: &str, save: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let path = self.flags.out.join(name);
         save(&path).with_context(|| format!("cannot write {path:?}"))?;
         self.written.push(name.to_owned());

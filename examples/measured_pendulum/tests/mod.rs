@@ -1,0 +1,6 @@
+//! None of these needs the dataset.
+
+mod commands;
+mod fitting;
+mod reading;
+mod scoring;
