@@ -10,7 +10,7 @@ Start this with run.sh. The method:
   relative to the largest value that the quantity takes. The reference is the closed form for heat,
   and otherwise C IDA at 1e-12, whose distance from C IDA at 1e-11 is printed.
 - The time is the CPU time of the whole call: set-up, integration, output and freeing. It is the best
-  of several rounds that take the peers in turn; only runs of over a second are timed once. Reading
+  of several rounds that take the peers in turn; only runs of over 0.3 s are timed once. Reading
   or compiling the problem is not timed, nor is writing down a pattern that a solver is given.
 - Points that another point of their curve beats in both error and time are dropped. The rest are
   interpolated in log-log at each error level, never extrapolated. A peer's best setting counts.
@@ -53,7 +53,7 @@ MOST_FAILURES = 3
 # Seconds for which a run is repeated in each round.
 BUDGET = 0.004
 # Seconds: a setting is never dropped below the first, and a run never repeated above the second.
-CHEAP_RUN, LONG_RUN = 0.01, 1.0
+CHEAP_RUN, LONG_RUN = 0.01, 0.3
 EXTRA_ROUNDS = 2
 # How many times slower than its peer's best a setting is when it is dropped, or not timed again.
 HOPELESS, BEHIND = 3.0, 1.4

@@ -38,7 +38,7 @@ class Problem:
     atol_per_rtol: float = 1.0
     rungs_per_decade: int = 2
     # Seconds after which a run is given up.
-    patience: float = 10
+    patience: float = 30
 
     def __post_init__(self) -> None:
         self.targets = {DIFFSOL: 1.0} | self.targets
@@ -92,7 +92,7 @@ FULL = {
     OURS: ["model dense"],
     DEFAULT: ["closure"],
     C: ["dense"],
-    DIFFSOL: ["faer", "nalgebra"],
+    DIFFSOL: ["faer", "nalgebra", "sparse"],
     ODES: ["dense"],
     SUNDAE: ["lapackdense"],
 }
@@ -114,7 +114,7 @@ PROBLEMS = [
     Problem("chain, 2 links", "chain", 2, 5, LEVELS, 1e-4, tiny([])),
     Problem("chain, 20 links", "chain", 20, 5, LEVELS, 1e-4, also_lax(SHORT_CHAIN)),
     Problem("chain, 100 links", "chain", 100, 5, LEVELS, 1e-4, also_lax(BANDED), {KLU: 1}),
-    Problem("heat, m = 50", "heat", 50, 1, MESH_LEVELS, 1e-3, SMALL_MESH),
+    Problem("heat, m = 50", "heat", 50, 1, MESH_LEVELS, 1e-3, SMALL_MESH, rungs_per_decade=1),
     Problem(
         "heat, m = 300",
         "heat",

@@ -15,7 +15,8 @@ pub struct Equations<'a, M: Matrix> {
     job: &'a Job,
     model: &'a dyn Model,
     context: M::C,
-    colouring: Option<(M::Sparsity, JacobianColoring<M>)>,
+    sparsity: Option<M::Sparsity>,
+    colouring: Option<JacobianColoring<M>>,
     mass: Diagonal<M>,
 }
 
@@ -28,27 +29,30 @@ struct Diagonal<M: Matrix> {
 }
 
 impl<'a, M: Matrix<T = f64>> Equations<'a, M> {
-    pub fn new(job: &'a Job, model: &'a dyn Model, coloured: bool) -> Result<Self> {
+    pub fn new(job: &'a Job, model: &'a dyn Model, has_pattern: bool) -> Result<Self> {
         let (n, context) = (job.y0.len(), M::C::default());
-        let mut colouring = None;
-        if coloured {
-            let sparsity = M::Sparsity::try_from_indices(n, n, job.pattern.clone())?;
-            let colours = JacobianColoring::new(&sparsity, &job.pattern, context.clone());
-            colouring = Some((sparsity, colours));
-        }
+        let sparsity =
+            has_pattern.then(|| M::Sparsity::try_from_indices(n, n, job.pattern.clone()));
+        let sparsity = sparsity.transpose()?;
+        // Colouring a full matrix would take long and save nothing.
+        let colouring = sparsity
+            .as_ref()
+            .filter(|_| job.pattern.len() < n * n)
+            .map(|sparsity| JacobianColoring::new(sparsity, &job.pattern, context.clone()));
         let differential: Vec<_> = (0..n).filter(|&i| job.differential[i] != 0.0).collect();
         let entries: Vec<_> = differential.iter().map(|&i| (i, i)).collect();
-        let sparsity = M::Sparsity::try_from_indices(n, n, entries.clone())?;
+        let diagonal = M::Sparsity::try_from_indices(n, n, entries.clone())?;
         let mass = Diagonal {
             values: M::V::from_slice(&job.differential, context.clone()),
-            in_matrix: sparsity.get_index(&entries, context.clone()),
+            in_matrix: diagonal.get_index(&entries, context.clone()),
             in_vector: VectorIndex::from_vec(differential, context.clone()),
-            sparsity,
+            sparsity: diagonal,
         };
         Ok(Self {
             job,
             model,
             context,
+            sparsity,
             colouring,
             mass,
         })
@@ -92,13 +96,13 @@ impl<M: Matrix<T = f64>> NonLinearOpJacobian for Equations<'_, M> {
 
     fn jacobian_inplace(&self, y: &M::V, t: f64, jacobian: &mut M) {
         match &self.colouring {
-            Some((_, colours)) => colours.jacobian_inplace(self, y, t, jacobian),
+            Some(colours) => colours.jacobian_inplace(self, y, t, jacobian),
             None => self._default_jacobian_inplace(y, t, jacobian),
         }
     }
 
     fn jacobian_sparsity(&self) -> Option<M::Sparsity> {
-        Some(self.colouring.as_ref()?.0.clone())
+        self.sparsity.clone()
     }
 }
 

@@ -36,9 +36,9 @@ where
     for<'a> &'a M: diffsol::matrix::MatrixRef<M>,
 {
     let model = models::named(&job.kind, job.size)?;
-    let coloured = M::is_sparse() || job.has("pattern");
+    let has_pattern = M::is_sparse() || job.has("pattern");
     let solve = |rtol, atol| {
-        let equations = Equations::<M>::new(job, &*model, coloured)?;
+        let equations = Equations::<M>::new(job, &*model, has_pattern)?;
         let builder = OdeBuilder::<M>::new().rtol(rtol).atol([atol]);
         let mut problem = builder.build_from_eqn(equations)?;
         problem.ode_options.max_number_timesteps = usize::MAX;
