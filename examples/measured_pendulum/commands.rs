@@ -32,6 +32,11 @@ impl Report<'_> {
             windows,
             misfit,
         } = fit::fit(recordings)?;
+        // Saved first, so that a closed pipe cannot lose the work.
+        let json = parameters.to_json()?;
+        self.output
+            .write("parameters.json", |path| Ok(std::fs::write(path, json)?))?;
+
         let (out, count) = (&mut *self.stdout, recordings.len());
         writeln!(
             out,
@@ -48,9 +53,6 @@ impl Report<'_> {
                 parameters.rig.constants[k]
             )?;
         }
-        let json = parameters.to_json()?;
-        self.output
-            .write("parameters.json", |path| Ok(std::fs::write(path, json)?))?;
         Ok(parameters)
     }
 
