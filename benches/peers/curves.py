@@ -49,11 +49,11 @@ class Outcome:
     # How far the reference itself may be off.
     reference_error: float
 
-    def best(self, peer: str, error: float) -> Curve | None:
-        """The peer's quickest setting at this error, if it ran."""
+    def best(self, peer: str, *errors: float) -> Curve | None:
+        """The peer's quickest setting at these errors together, if it ran."""
         names = (OURS, DEFAULT) if peer == OURS else (peer,)
         own = [curve for curve in self.curves if curve.peer in names]
-        return min(own, key=lambda curve: curve.seconds_at(error), default=None)
+        return min(own, key=lambda curve: math.prod(map(curve.seconds_at, errors)), default=None)
 
     def seconds(self, peer: str, error: float) -> float:
         best = self.best(peer, error)

@@ -86,8 +86,8 @@ SHORT_CHAIN = BANDED | {
     DIFFSOL: ["sparse", "klu", "faer pattern", "nalgebra pattern"],
 }
 SMALL_MESH = BANDED | {OURS: [*BANDED[OURS], "closure gmres"], C: ["band", "gmres"]}
-# Each run takes seconds here, so this leaves out the settings that lose on the smaller mesh.
-LARGE_MESH = {OURS: ["closure auto pattern"], KLU: ["klu amd"], DIFFSOL: ["sparse", "klu"]}
+# Each run takes seconds here, so each peer has only the setting that was its quickest.
+LARGE_MESH = {OURS: ["closure auto pattern"], KLU: ["klu amd"], DIFFSOL: ["sparse"]}
 FULL = {
     OURS: ["model dense"],
     DEFAULT: ["closure"],

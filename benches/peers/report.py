@@ -113,7 +113,7 @@ def draw(outcomes: list[Outcome], path: Path) -> None:
         levels = outcome.problem.levels
         # Ours last, so that it is on top.
         for peer in reversed(plan.PEERS):
-            if curve := outcome.best(peer, levels[1]):
+            if curve := outcome.best(peer, *levels):
                 colour, style = STYLES[peer]
                 front = curve.front()
                 errors, times = [p.error for p in front], [p.seconds for p in front]
