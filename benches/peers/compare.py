@@ -31,7 +31,7 @@ import plan
 import report
 from curves import Curve, Outcome, Point
 from problems import SYSTEMS, Array, System
-from workers import RunFailed, Worker, write_job
+from workers import RunFailed, RunTooLong, Worker, write_job
 
 HERE = Path(__file__).resolve().parent
 TARGET = HERE / "target"
@@ -94,7 +94,7 @@ class Entrant:
                 self.curve.points.append(self.measure(tolerance))
             except RunFailed as failure:
                 self.curve.note = str(failure)
-                failures += 1
+                failures += MOST_FAILURES if isinstance(failure, RunTooLong) else 1
             tolerance *= factor
 
     def reach(self, level: float) -> None:

@@ -38,7 +38,7 @@ class Problem:
     atol_per_rtol: float = 1.0
     rungs_per_decade: int = 2
     # Seconds after which a run is given up.
-    patience: float = 30
+    patience: float = 10
 
     def __post_init__(self) -> None:
         self.targets = {DIFFSOL: 1.0} | self.targets

@@ -27,6 +27,10 @@ class RunFailed(Exception):
     """The message is short enough for a table."""
 
 
+class RunTooLong(RunFailed):
+    """The run was given up."""
+
+
 @dataclass
 class Reply:
     seconds: float
@@ -63,7 +67,7 @@ class Worker:
         os.write(process.stdin.fileno(), f"{rtol} {atol} {budget}\n".encode())
         if not select.select([process.stdout], [], [], patience)[0]:
             self.close()
-            raise RunFailed(f"over {patience:.0f} s")
+            raise RunTooLong(f"over {patience:.0f} s")
         size = 8 * (REPLY_HEAD + self.shape[0] * self.shape[1])
         data = process.stdout.read(size)
         if len(data) < size:
