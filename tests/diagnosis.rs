@@ -429,7 +429,7 @@ fn the_diagnosis_costs_nothing_on_success_and_little_on_a_large_failure() {
 }
 
 #[test]
-fn trouble_during_the_diagnosis_leaves_the_error_as_it_was() {
+fn only_a_panic_during_the_diagnosis_replaces_the_error() {
     let (_, own, extra) = count(counting(|_| Ok(())).max_steps(3), 2);
     for last in own + 1..=own + extra {
         let token = CancelToken::new();
@@ -445,7 +445,10 @@ fn trouble_during_the_diagnosis_leaves_the_error_as_it_was() {
             (calls == last).then(|| token.cancel());
             Ok(())
         });
-        for builder in [failing, panicking, cancelling] {
+        let mut solver = panicking.max_steps(3).build().unwrap();
+        let run = std::panic::AssertUnwindSafe(|| solver.solve([0.0, 1.0], [1.0; 2], [-1.0; 2]));
+        assert!(std::panic::catch_unwind(run).is_err_and(|payload| payload.is::<()>()));
+        for builder in [failing, cancelling] {
             let mut solver = builder.max_steps(3).build().unwrap();
             solver.set_cancel(token.clone());
             let error = solver.solve([0.0, 1.0], [1.0; 2], [-1.0; 2]).unwrap_err();

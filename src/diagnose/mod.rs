@@ -12,8 +12,6 @@ mod structure;
 mod wording;
 mod written;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 pub(crate) use evidence::Evidence;
 pub use jacobian_check::JacobianCheck;
 pub(crate) use jacobian_check::check_jacobian;
@@ -43,11 +41,9 @@ pub(crate) fn explain(problem: &mut Checked<'_>, evidence: &Evidence<'_>) -> Vec
     if evidence.kind == ErrorKind::TooMuchAcc {
         return findings;
     }
-    // The trial points are ours, so neither an error nor a panic there may replace the run's own
-    // error. What was found until then stands.
-    let _ = catch_unwind(AssertUnwindSafe(|| {
-        examine(problem, evidence, &mut findings)
-    }));
+    // The trial points are ours, so an error there must not replace the run's own. What was found
+    // until then stands.
+    let _ = examine(problem, evidence, &mut findings);
     findings.extend(history::no_preconditioner(evidence, options, provided));
     let explained = !findings.is_empty();
     findings.extend(history::non_finite_residual(evidence, options));

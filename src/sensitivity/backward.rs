@@ -1,17 +1,15 @@
 //! The backward pass: stretch by stretch, with a jump in the adjoint at each output time.
 
+use super::accuracy::{Sizes, adjoint_options};
 use super::equations::{Equations, Linearised, Stretch};
 use crate::autodiff::{DifferentiableObjective, Failure, Term};
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::memory;
 use crate::names::Number;
-use crate::problem::{Absolute, Checked, InitCond, LinSolver, Options, System, callback_failed};
+use crate::problem::{Checked, InitCond, System, callback_failed};
 use crate::results::{Solution, Stats};
 use crate::solver::{Engine, RateMatrix, Recording, Unknowns, indistinguishable};
-
-/// Absolute tolerances are this share of the relative one, times a typical size.
-const FLOOR: f64 = 1e-2;
 
 /// The objective and its derivatives, from the current time to the end of the run.
 pub(super) struct Sums {
@@ -31,10 +29,7 @@ pub(super) struct Backward<'b> {
     at: Linearised,
     rate_matrix: RateMatrix,
     sums: Sums,
-    /// The typical sizes of the variables, of the objective's changes, and of the run's length.
-    sizes: Vec<f64>,
-    objective_size: f64,
-    duration: f64,
+    sizes: Sizes,
     /// See [`Equations::factors`].
     factors: Vec<f64>,
 }
@@ -49,10 +44,6 @@ impl<'b> Backward<'b> {
     ) -> Result<Self, Error> {
         let options = &forward.options;
         let (n, params) = (forward.y0.len(), options.params.len());
-        let mut sizes = memory::copied(&recording.peaks)?;
-        for (j, size) in sizes.iter_mut().enumerate() {
-            *size = (*size + options.tolerances.atol(j)).max(f64::MIN_POSITIVE);
-        }
         let times = &solution.values.t;
         let mut backward = Self {
             adjoint: Engine::new(adjoint_options(options, n, &solution.stats)?),
@@ -64,10 +55,12 @@ impl<'b> Backward<'b> {
                 state: memory::filled(0.0, n)?,
                 stats: Stats::default(),
             },
-            sizes,
-            objective_size: 1.0,
-            duration: (times[times.len() - 1] - times[0]).abs(),
-            factors: memory::filled(1.0, 1 + params)?,
+            sizes: Sizes::new(
+                &recording.peaks,
+                (times[times.len() - 1] - times[0]).abs(),
+                options,
+            )?,
+            factors: Vec::new(),
             forward,
             system,
             objective,
@@ -79,39 +72,18 @@ impl<'b> Backward<'b> {
         Ok(backward)
     }
 
-    /// Estimates by how much the objective can change. The tolerances of the adjoint follow from
-    /// that, so that they suit it whatever its units.
     fn measure_objective(&mut self) -> Result<(), Error> {
-        let mut largest: f64 = 0.0;
         for row in 0..self.solution.values.t.len() {
-            for (term, weight) in [(Term::Integrand, self.duration), (Term::AtOutput(row), 1.0)] {
+            for (term, weight) in [
+                (Term::Integrand, self.sizes.duration),
+                (Term::AtOutput(row), 1.0),
+            ] {
                 self.load_row(row, term)?;
-                let options = &self.forward.options;
-                let by_state = self
-                    .at
-                    .g_y
-                    .iter()
-                    .zip(&self.sizes)
-                    .map(|(g, size)| g * size);
-                let by_param =
-                    (self.at.g_p.iter().enumerate()).map(|(k, g)| g * options.param_scale(k));
-                let changes = by_state
-                    .chain(by_param)
-                    .map(|change| (change * weight).abs());
-                largest = changes
-                    .filter(|change| change.is_finite())
-                    .fold(largest, f64::max);
+                self.sizes
+                    .include_term(&self.at, weight, &self.forward.options);
             }
         }
-        if largest.is_normal() {
-            self.objective_size = largest;
-        }
-        for (k, factor) in self.factors.iter_mut().enumerate() {
-            let scale = k
-                .checked_sub(1)
-                .map_or(1.0, |k| self.forward.options.param_scale(k));
-            *factor = scale / self.objective_size;
-        }
+        self.factors = self.sizes.quadrature_factors(&self.forward.options)?;
         Ok(())
     }
 
@@ -326,27 +298,19 @@ impl<'b> Backward<'b> {
         self.rate_matrix.solve(&mut at.lambda);
         at.pull_back();
 
-        // λ times its equation, over the run, has the units of the objective.
-        let mut equation_sizes = memory::filled(f64::MIN_POSITIVE, at.y.len())?;
-        for ((i, j), value) in self.rate_matrix.entries() {
-            let time = if at.algebraic[j] { self.duration } else { 1.0 };
-            equation_sizes[i] += value.abs() * self.sizes[j] * time;
-        }
         let adjoint = &mut self.adjoint;
-        let floor = FLOOR * adjoint.options.tolerances.rtol * self.objective_size;
-        let mut atol = memory::with_capacity(2 * at.y.len())?;
-        for (j, equation_size) in equation_sizes.into_iter().enumerate() {
+        for j in 0..at.y.len() {
             (adjoint.y0[2 * j], adjoint.y0[2 * j + 1]) = (self.sums.state[j], at.lambda[j]);
             adjoint.yp0[2 * j] = if at.algebraic[j] {
                 0.0
             } else {
                 at.f_y[j] - at.g_y[j]
             };
-            atol.extend(
-                [self.sizes[j], equation_size].map(|size| (floor / size).clamp(1e-300, 1e300)),
-            );
         }
-        adjoint.options.tolerances.atol = Absolute::PerVariable(atol);
+        let tolerances = &mut adjoint.options.tolerances;
+        tolerances.atol = self
+            .sizes
+            .absolute_tolerances(&self.rate_matrix, tolerances.rtol)?;
         if first_non_finite(&adjoint.y0)
             .or(first_non_finite(&adjoint.yp0))
             .is_some()
@@ -363,34 +327,7 @@ impl<'b> Backward<'b> {
 
     fn error(&mut self, failure: Failure, t: f64) -> Error {
         let (system, options) = (&mut *self.system, &self.forward.options);
-        let refusal = Checked { system, options }.refusal(failure, t, self.sizes.len());
+        let refusal = Checked { system, options }.refusal(failure, t, self.at.y.len());
         refusal.into_error(&options.names).at(t)
     }
-}
-
-fn adjoint_options(forward: &Options, n: usize, forward_stats: &Stats) -> Result<Options, Error> {
-    let mut options = Options {
-        linsolver: LinSolver::auto(),
-        // Generous, but a bound: the adjoint is about as smooth as the run itself.
-        max_steps: Some(
-            (forward_stats.steps as usize)
-                .saturating_mul(100)
-                .saturating_add(100_000),
-        ),
-        max_step_size: forward.max_step_size,
-        // λ follows from μ, and its derivative at a start is not known.
-        algebraic: memory::with_capacity(n)?,
-        exclude_algebraic: true,
-        quadratures: 1 + forward.params.len(),
-        skip_diagnosis: true,
-        limits: forward.limits,
-        interrupt: forward.interrupt.clone(),
-        ..Options::default()
-    };
-    options.algebraic.extend((0..n).map(|j| 2 * j + 1));
-    if forward.tolerances.rtol > 0.0 {
-        options.tolerances.rtol = forward.tolerances.rtol;
-    }
-    options.quadrature_atol = Some((FLOOR * options.tolerances.rtol).clamp(1e-300, 1e300));
-    Ok(options)
 }

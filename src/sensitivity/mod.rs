@@ -5,6 +5,7 @@
 //! quadratures collecting the gradient. Both passes are ordinary runs of our solver, so they have
 //! its linear solvers, stop times, deadlines and safety, none of which IDAS's adjoint driver gives.
 
+mod accuracy;
 mod backward;
 mod equations;
 
