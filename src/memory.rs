@@ -44,6 +44,13 @@ pub(crate) fn copied<T: Clone>(slice: &[T]) -> Result<Vec<T>, OutOfMemory> {
     Ok(vec)
 }
 
+/// `items.collect()`.
+pub(crate) fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Vec<T>, OutOfMemory> {
+    let mut vec = with_capacity(items.len())?;
+    vec.extend(items);
+    Ok(vec)
+}
+
 /// `vec.push(value)`.
 pub(crate) fn push<T>(vec: &mut Vec<T>, value: T) -> Result<(), OutOfMemory> {
     reserve(vec, 1)?;

@@ -2,6 +2,8 @@
 
 #[path = "common/checks.rs"]
 mod checks;
+#[path = "common/problems/mod.rs"]
+mod problems;
 
 use std::f64::consts::{LN_2, PI};
 
@@ -304,4 +306,34 @@ fn a_model_gives_krylov_solvers_exact_products() {
                 > 0
         );
     }
+}
+
+#[test]
+fn differences_serve_newton_as_well_as_exact_derivatives_at_loose_tolerances() -> Result<()> {
+    use problems::{Chain, Classic};
+    fn work<D>(chain: Chain, builder: Builder<'_, D>, tolerance: f64) -> Result<Stats> {
+        let [y0, yp0] = chain.start();
+        let builder = builder
+            .linsolver(LinSolver::auto())
+            .rtol(tolerance)
+            .atol(tolerance);
+        Ok(builder.build()?.solve(chain.times(), y0, yp0)?.stats)
+    }
+    let chain = Chain { links: 100 };
+    for tolerance in [1e-3, 1e-4, 1e-5] {
+        let (exact, differenced) = (
+            work(chain, chain.model(), tolerance)?,
+            work(chain, chain.closure(), tolerance)?,
+        );
+        assert!(
+            differenced.steps < 2 * exact.steps,
+            "{differenced:?} against {exact:?}"
+        );
+        // The pattern needs 15 colours. Probing again for entries missed at first would cost more.
+        assert!(
+            differenced.lin_res_evals < 100 + 25 * differenced.jac_evals,
+            "{differenced:?}"
+        );
+    }
+    Ok(())
 }

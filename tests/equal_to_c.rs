@@ -305,6 +305,7 @@ fn bounces_restart_on_every_linear_solver() {
                 .linsolver(linsolver.clone())
                 .compute_initcond(InitCond::Yp0)
                 .rootfn(1, |_, y, _, g| g[0] = y[0])
+                .root_directions([Some(Direction::Falling)])
                 .onroot(|bounce| {
                     bounce.y_mut()[1] *= -0.9;
                     Action::Continue

@@ -443,3 +443,28 @@ fn robertson_agrees_with_idas_driven_from_c() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_run_resumed_after_a_fatal_error_at_any_call_is_still_right() -> Result<()> {
+    for failing_call in 60..200 {
+        let mut calls = 0;
+        let closure = Ida::parametric(|t, y, yp, p, r| {
+            calls += 1;
+            anyhow::ensure!(calls != failing_call * 7, "once");
+            Decay.residual(t, y, yp, p, r)
+        });
+        let mut solver = tight(closure).params([K, C]).sensitivities(true).build()?;
+        solver.init_step(0.0, START.0, START.1)?;
+        let error = solver.step(2.0).unwrap_err();
+        for step in [error.state().unwrap(), &solver.step(2.0)?] {
+            let x = X0 * (-K * step.t).exp();
+            assert_near(step.y[0], x, 1e-7);
+            assert_near(
+                step.sensitivities.as_ref().unwrap()[[0, 0]],
+                -step.t * x,
+                1e-6,
+            );
+        }
+    }
+    Ok(())
+}

@@ -28,6 +28,9 @@ fn isolated(test: &str, work: impl FnOnce()) {
         // Errors would otherwise each capture a backtrace, and threads reserve address space.
         .env("RUST_BACKTRACE", "0")
         .env("MALLOC_ARENA_MAX", "1")
+        // SUNDIALS' own set-up would obey these, and crash on the first.
+        .env("SUNLOGGER_ERROR_FILENAME", "no/such/folder/errors.log")
+        .env("SUNLOGGER_WARNING_FILENAME", "stdout")
         .output()
         .unwrap();
     let [out, err] = [output.stdout, output.stderr].map(|text| String::from_utf8(text).unwrap());

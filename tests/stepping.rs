@@ -420,3 +420,24 @@ fn options_keep_their_full_value() {
         );
     }
 }
+
+#[test]
+fn a_run_goes_on_after_a_singular_matrix() {
+    for linsolver in direct_solvers() {
+        let mut calls = 0;
+        let builder =
+            Ida::builder(|_, y, yp, r| r[0] = yp[0] + y[0]).jacfn(move |_, _, _, _, cj, jac| {
+                calls += 1;
+                jac[[0, 0]] = if calls == 5 { 0.0 } else { cj + 1.0 };
+            });
+        let mut solver = builder
+            .linsolver(linsolver)
+            .max_conv_fails(1)
+            .diagnose(false)
+            .build()
+            .unwrap();
+        solver.init_step(0.0, [1.0], [-1.0]).unwrap();
+        assert_eq!(solver.step(1.0).unwrap_err().code(), Some(-4));
+        assert_near(solver.step(1.0).unwrap().y[0], f64::exp(-1.0), 1e-5);
+    }
+}

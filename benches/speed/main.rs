@@ -13,6 +13,7 @@ mod residuals;
 mod scaling;
 mod sensitivities;
 mod table;
+mod threads;
 mod timing;
 
 use sundials_ida::anyhow::{Result, ensure};
@@ -44,5 +45,6 @@ fn main() -> Result<()> {
     adjoint::run(&filter)?;
     scaling::run(&filter)?;
     deadline::run(&filter)?;
+    threads::run(&filter)?;
     residuals::run(&filter)
 }

@@ -5,7 +5,6 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
 use super::sys::*;
-use crate::error::{Error, ErrorKind};
 use crate::problem::Message;
 
 /// One failure brings a few messages, and IDA itself stops warning after ten.
@@ -15,6 +14,19 @@ pub(super) struct Context {
     raw: SUNContext,
     /// From `Box::into_raw`, since C holds a pointer to it.
     inbox: *mut Inbox,
+}
+
+/// `struct SUNContext_` of SUNDIALS 7.1.1. We fill it ourselves because `SUNContext_Create` empties
+/// the files that the `SUNLOGGER_*` environment variables name, and crashes if it cannot.
+#[repr(C)]
+struct RawContext {
+    profiler: *mut c_void,
+    own_profiler: c_int,
+    logger: *mut Inbox,
+    own_logger: c_int,
+    last_err: SUNErrCode,
+    err_handler: *mut c_void,
+    comm: SUNComm,
 }
 
 /// SUNDIALS sends warnings only to a logger, and its public interface can direct a logger only to
@@ -38,14 +50,7 @@ struct Inbox {
 }
 
 impl Context {
-    pub fn new() -> Result<Self, Error> {
-        let mut raw = ptr::null_mut();
-        // SAFETY: `raw` is a valid place for the result.
-        if unsafe { SUNContext_Create(comm_no_mpi(), &mut raw) } != 0 {
-            let message = "SUNDIALS could not create its context; check that the SUNLOGGER_* \
-                           environment variables, if set, name files that can be written";
-            return Err(Error::new(ErrorKind::Other, message));
-        }
+    pub fn new() -> Self {
         let inbox = Box::into_raw(Box::new(Inbox {
             comm_and_rank: [0; 2],
             files_format_and_content: [ptr::null_mut(); 7],
@@ -54,13 +59,19 @@ impl Context {
             messages: RefCell::default(),
             has_listener: Cell::new(false),
         }));
-        // SAFETY: the context is live, and `drop` frees it before the inbox.
-        unsafe {
-            SUNContext_ClearErrHandlers(raw);
-            SUNContext_PushErrHandler(raw, Some(keep_error), inbox.cast());
-            SUNContext_SetLogger(raw, inbox.cast());
-        }
-        Ok(Self { raw, inbox })
+        let raw: SUNContext = Box::into_raw(Box::new(RawContext {
+            profiler: ptr::null_mut(),
+            own_profiler: 0,
+            logger: inbox,
+            own_logger: 0,
+            last_err: 0,
+            err_handler: ptr::null_mut(),
+            comm: comm_no_mpi(),
+        }))
+        .cast();
+        // SAFETY: the context is complete, and `drop` frees it before the inbox.
+        unsafe { SUNContext_PushErrHandler(raw, Some(keep_error), inbox.cast()) };
+        Self { raw, inbox }
     }
 
     pub fn raw(&self) -> SUNContext {
@@ -84,7 +95,8 @@ impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: both are owned by `self`, and `Integrator` drops its context last.
         unsafe {
-            SUNContext_Free(&mut self.raw);
+            SUNContext_ClearErrHandlers(self.raw);
+            drop(Box::from_raw(self.raw.cast::<RawContext>()));
             drop(Box::from_raw(self.inbox));
         }
     }

@@ -67,6 +67,14 @@ impl Job {
         let n = y0.len();
         options.validate(provided)?;
         options.validate_size(n)?;
+        // SUNDIALS empties the files that these name, and crashes if it cannot.
+        for level in ["ERROR", "WARNING", "INFO", "DEBUG"] {
+            let variable = format!("SUNLOGGER_{level}_FILENAME");
+            require!(
+                std::env::var_os(&variable).is_none(),
+                "the environment variable {variable} is set; unset it to run plain C IDA"
+            );
+        }
         options.validate_state(["y0", "yp0"], y0, yp0)?;
         request.tolerances.validate_size(n)?;
         require!(!times.is_empty(), "tspan is empty; give the start time");

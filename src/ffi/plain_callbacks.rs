@@ -315,7 +315,6 @@ impl Lent<'_> {
         Ok(plain_reply {
             stop: action == Action::Stop,
             restart: changes.restart,
-            jumped: changes.y,
             has_stop_time: changes.tstop.is_some(),
             stop_time: stop_time.unwrap_or(f64::NAN),
             has_tolerances: changes.tolerances.is_some(),

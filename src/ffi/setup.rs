@@ -22,7 +22,7 @@ impl Integrator {
     pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
         // IDA crashes on some values that the validation refuses, so it is repeated at the fence.
         options.validate_for_ida(n, provided)?;
-        let context = Context::new()?;
+        let context = Context::new();
         context.set_listener(provided.messages);
         let family = |len| {
             let arithmetic = match options.kernels {
@@ -204,7 +204,7 @@ impl Integrator {
                 rehearse(Layout::Band { lower, upper }.len(n).saturating_add(8 * n))?;
                 let [n, mudq, mldq, mukeep, mlkeep] =
                     [n, differences.1, differences.0, upper, lower].map(|x| x as sunindextype);
-                let local = Some(trampolines::preconditioner_residual as _);
+                let local = Some(trampolines::plain_residual as _);
                 self.check(IDABBDPrecInit(
                     mem, n, mudq, mldq, mukeep, mlkeep, 0.0, local, None,
                 ))?;

@@ -144,28 +144,28 @@ pub(super) unsafe extern "C" fn residual(
     user_data: *mut c_void,
 ) -> c_int {
     // SAFETY: IDA's arguments; see the module's comment.
-    unsafe {
-        guard(user_data, |callbacks, shared| {
-            let reply = callbacks.residual(t, values(y), values(yp), values_mut(r));
-            let Some(newton_output) = shared.newton_output.get() else {
-                return reply;
-            };
-            // IDAS evaluates the residual once more before it corrects the sensitivities, and on a
-            // request for a retry there it loops without undoing the step. So only Newton's method,
-            // which makes the first call, hears of a retry. Others get NaN and fail in good order.
-            if newton_output.is_null() {
-                shared.newton_output.set(Some(r));
-            } else if reply == Reply::Retry && r != newton_output {
-                values_mut(r).fill(f64::NAN);
-                return Reply::Done;
-            }
-            reply
-        })
+    let (reply, shared) = unsafe {
+        let reply = plain_residual(0, t, y, yp, r, user_data);
+        (reply, &*user_data.cast::<Shared>())
+    };
+    // IDAS evaluates the residual once more before it corrects the sensitivities, and after any
+    // failure there it goes on without undoing the step. So only Newton's method, which makes the
+    // first call, hears of a failure. Others get NaN, and the next callback fails in good order.
+    match shared.newton_output.get() {
+        Some(output) if output.is_null() => shared.newton_output.set(Some(r)),
+        Some(output) if reply != 0 && r != output => {
+            // SAFETY: `r` is the output, and the callback's slices are gone.
+            unsafe { values_mut(r) }.fill(f64::NAN);
+            return Reply::Done as c_int;
+        }
+        _ => {}
     }
+    reply
 }
 
-/// The band preconditioner approximates the residual itself.
-pub(super) unsafe extern "C" fn preconditioner_residual(
+/// The residual, with the arguments that the band preconditioner passes.
+#[inline(always)]
+pub(super) unsafe extern "C" fn plain_residual(
     _n: sunindextype,
     t: f64,
     y: N_Vector,
@@ -194,9 +194,7 @@ pub(super) unsafe extern "C" fn weights(
             }
             // The only norm that IDA takes of y comes next, to test whether too much accuracy is
             // asked for. It is one in five, and a long chain of additions.
-            if callbacks.tolerances_are_attainable() {
-                shared.vectors.waive_next_norm(y);
-            }
+            (shared.vectors).waive_next_norm(callbacks.tolerances_are_attainable().then_some(y));
             let (mem, scratch) = (shared.mem, &mut { shared.scratch });
             callbacks.weights(values(y), values_mut(out), Probe { mem, scratch })
         })

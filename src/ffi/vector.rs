@@ -91,8 +91,8 @@ impl Family {
 
     /// If the next norm taken is that of `vector`, our kernels may answer 0 without adding it up.
     #[inline]
-    pub fn waive_next_norm(&self, vector: N_Vector) {
-        self.pool().waived.set(vector);
+    pub fn waive_next_norm(&self, vector: Option<N_Vector>) {
+        self.pool().waived.set(vector.unwrap_or(ptr::null_mut()));
     }
 
     /// Fails if any allocation has. From then on vectors overlap, so their values mean nothing and

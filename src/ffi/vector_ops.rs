@@ -66,8 +66,8 @@ pub(super) fn tuned(len: usize, isa: Isa, ordered: bool) -> _generic_N_Vector_Op
 }
 
 /// # Safety
-/// `vector` is live and has data, of length `N` unless that is `ANY`. During `'v` no Rust reference
-/// to that data exists but those from this function.
+/// `vector` is live and has data, of length `N` unless that is `ANY`. During `'v` no `&mut`
+/// reference to that data exists, and no shared one if the result is written to.
 #[inline(always)]
 unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {
     // SAFETY: the caller's promise. `Cell<f64>` has the layout of `f64`, and may be aliased.
@@ -81,8 +81,9 @@ unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {
 /// outside the entry points because a closure inside one would not be inlined.
 ///
 /// All rely on the same facts. SUNDIALS combines only vectors of one family, whose length picked
-/// `N`; its arrays hold `count` entries; and it does arithmetic only between callbacks, when we hold
-/// no slice of any vector. `tuned` hands out the AVX2 set only on a CPU that has it.
+/// `N`; its arrays hold `count` entries; and it does arithmetic between callbacks, when we hold no
+/// slice of any vector. The exception is `Probe::derivative`, which reads an input of the running
+/// callback and writes only our scratch vector. `tuned` hands out the AVX2 set only on a CPU that has it.
 macro_rules! operations {
     ($($field:ident: fn $name:ident<$(const $constant:ident: $kind:ty),*>
         ($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {

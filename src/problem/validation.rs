@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::callbacks::Provided;
 use super::inputs::{MAX_LIST, check_finite, check_time};
-use super::linsolver::Method;
+use super::linsolver::{Krylov, Method};
 use super::options::{InitCond, Kernels, Options};
 use crate::error::{Error, ErrorKind, require};
 use crate::jacobian::Layout;
@@ -292,7 +292,8 @@ impl Options {
             Method::Band { lower, upper } => ("the band matrix", band((lower, upper)), leaner),
             Method::Krylov(_) => {
                 let maxl = solver.maxl.unwrap_or(0);
-                let basis = (n + maxl).saturating_mul(maxl);
+                let bases = 1 + usize::from(solver.method == Method::Krylov(Krylov::Fgmres));
+                let basis = (bases * n + maxl).saturating_mul(maxl);
                 let entries = basis.saturating_add(solver.kept_band.map_or(0, band));
                 let remedy = "lower `maxl` or narrow the `band_preconditioner`";
                 ("the Krylov solver", entries, remedy)

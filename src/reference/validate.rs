@@ -128,6 +128,12 @@ fn follow_in_c(
     if wrapper.error.as_ref().is_some_and(own_check) {
         caveats.push("this crate's run was ended by a check that C IDA lacks");
     }
+    if wrapper.solution.roots.t.len() != c.solution.roots.t.len() {
+        caveats.push(
+            "the runs found different numbers of roots; C IDA reports a root again after a bounce \
+             (unless `root_directions` is set) and when it lies within rounding of an output time",
+        );
+    }
     if lent.data_touched && !data_is_reset {
         caveats.push(
             "a handler may have changed the user data before the C run; use \

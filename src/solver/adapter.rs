@@ -26,6 +26,8 @@ pub(super) struct Work {
     pub correcting_start: bool,
     /// The root function's calls since the last restart.
     pub root_calls: u64,
+    /// Calls in this run that C IDA would have made and counted itself.
+    pub root_calls_for_ida: u64,
     /// IDA may have marked a root function as inactive, and a plain restart would keep the mark.
     pub roots_need_reset: bool,
     /// What ended the current call. IDA does not always notice, so this is looked at after each.
@@ -153,7 +155,10 @@ impl Callbacks for Adapter<'_> {
     fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply {
         let result = self.problem.roots(t, y, yp, g);
         let work = &mut *self.work;
+        let starts_at_zero = work.root_calls == 0 && g.contains(&0.0);
         work.departures.follow(t, g, work.root_calls);
+        // IDA would look just past that zero, as planning the departure has done in its place.
+        work.root_calls_for_ida += u64::from(starts_at_zero && !g.contains(&0.0));
         // IDA marks a function that is zero at the start, and looks once more just after it.
         match work.root_calls {
             0 => work.roots_need_reset = g.contains(&0.0),

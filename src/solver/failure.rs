@@ -126,6 +126,10 @@ impl Session {
             if code != IDA_TOO_MUCH_WORK {
                 self.integrator.return_to(self.t)?;
             }
+            // IDA counts a set-up that failed as done, and would go on with the broken matrix.
+            if matches!(code, IDA_LSETUP_FAIL | IDA_CONV_FAIL) {
+                self.pending = Some(Restart::AsIs);
+            }
             return self.read_extras(self.t);
         }
         // IDA has scaled its copy of y' by the step size, and would do so again.

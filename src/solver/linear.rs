@@ -178,11 +178,15 @@ pub(super) fn point<'p>(at: &Linearization<'p>, options: &'p Options) -> Point<'
     }
 }
 
-/// The increment that IDA's own difference quotients would use for column `j`.
+/// The step for the difference quotient of column `j`. It is IDA's own, a whole tolerance, but cut
+/// down where tolerances are loose: there the curvature over such a step can stall Newton's method.
 fn increment(options: &Options, at: &Linearization<'_>, step: f64, j: usize) -> f64 {
+    const TIGHT: f64 = 1e-7;
     let (y, change) = (at.y[j], step * at.yp[j]);
+    let (rtol, atol) = (options.tolerances.rtol, options.tolerances.atol(j));
+    let cut = (TIGHT / rtol).min(1.0);
     let size = (f64::EPSILON.sqrt() * y.abs().max(change.abs()))
-        .max(options.tolerances.allowed(j, y))
+        .max(cut * rtol * y.abs() + atol.min(TIGHT.max(cut * atol)))
         .max(f64::MIN_POSITIVE);
     let increment = (y + if change < 0.0 { -size } else { size }) - y;
     let constraints = &options.constraints;

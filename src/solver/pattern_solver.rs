@@ -76,7 +76,7 @@ fn plan(pattern: &Pattern, choice: Choice, options: &Options) -> Result<PatternL
     let (isa, max_entries) = (options.kernels.isa(), options.limits.matrix_entries());
     PatternLu::new(pattern, choice, isa, max_entries).map_err(|error| match error {
         PlanError::OutOfMemory(refused) => refused.into(),
-        PlanError::TooLarge { entries, .. } => {
+        PlanError::TooLarge { entries } => {
             let remedy = match cfg!(feature = "sparse") {
                 true => "use a Krylov solver",
                 false => "turn on the feature `sparse`, use a Krylov solver",

@@ -70,6 +70,7 @@ impl Session {
                 departures: Departures::default(),
                 correcting_start: false,
                 root_calls: 0,
+                root_calls_for_ida: 0,
                 roots_need_reset: true,
                 fatal: None,
                 setback: None,
@@ -107,6 +108,7 @@ impl Session {
         self.stops.single = options.tstop;
         self.integrals.fill(0.0);
         self.work.linear.reset();
+        self.work.root_calls_for_ida = 0;
         self.work.watch.recording = recording;
         self.work.watch.reports_progress = self.work.provided.progress;
         if let Some(forward) = &mut self.work.forward {
@@ -326,6 +328,7 @@ impl Session {
     pub fn stats(&self) -> Stats {
         let mut stats = self.integrator.stats().after(&self.earlier);
         stats.lin_res_evals += self.work.linear.residual_calls();
+        stats.root_evals += self.work.root_calls_for_ida;
         stats.linear_solver = self.work.linear.used();
         stats
     }

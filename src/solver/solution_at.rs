@@ -30,12 +30,9 @@ impl Solution {
         for row in [0, self.values.t.len().saturating_sub(1)] {
             let (y, ydot) = (&self.values.y, &self.values.ydot);
             if self.values.t.get(row) == Some(&t) && row < y.nrows().min(ydot.nrows()) {
-                return Ok(Step::new(
-                    t,
-                    y.row(row).to_vec(),
-                    ydot.row(row).to_vec(),
-                    Flag::Success,
-                ));
+                let [y, ydot] =
+                    [y, ydot].map(|table| memory::collected(table.row(row).iter().copied()));
+                return Ok(Step::new(t, y?, ydot?, Flag::Success));
             }
         }
         let (start, end) = dense.span();

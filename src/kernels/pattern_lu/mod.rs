@@ -44,10 +44,9 @@ pub(crate) enum Choice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PlanError {
     OutOfMemory(OutOfMemory),
-    /// Even the smallest matrix, that of `method`, would have more entries than allowed.
+    /// Even the smallest factors would have more entries than allowed.
     TooLarge {
         entries: usize,
-        method: Method,
     },
 }
 
@@ -98,7 +97,7 @@ pub(crate) struct PatternLu {
 }
 
 impl PatternLu {
-    /// Analyses `pattern`. No dense or band matrix of more than `max_entries` values is allocated.
+    /// Analyses `pattern`. It refuses one whose factors would have more than `max_entries` values.
     pub fn new(
         pattern: &Pattern,
         choice: Choice,
@@ -109,7 +108,11 @@ impl PatternLu {
         let plan = match choice {
             Choice::Auto => Plan::fastest(pattern, max_entries)?,
             #[cfg(feature = "sparse")]
-            Choice::Sparse => Plan::Sparse(sparse::Analysis::new(pattern)?),
+            Choice::Sparse => Plan::cheapest(
+                [Plan::Sparse(sparse::Analysis::new(pattern)?)],
+                n,
+                max_entries,
+            )?,
         };
         let method = plan.method();
         let factors: Box<dyn Factors> = match plan {

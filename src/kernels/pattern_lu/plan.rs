@@ -24,7 +24,7 @@ pub(super) enum Plan {
 }
 
 impl Plan {
-    /// The cheapest plan that stores no dense or band matrix of more than `max_entries` values.
+    /// The cheapest plan that stores no more than `max_entries` values.
     pub fn fastest(pattern: &Pattern, max_entries: usize) -> Result<Self, PlanError> {
         let n = pattern.dim();
         let fits = |plan: &Self| plan.entries(n) <= max_entries;
@@ -38,19 +38,28 @@ impl Plan {
             return Ok(Self::Band(given));
         }
         let band = Self::Band(given.or_narrower(pattern)?);
-        let smallest = std::cmp::min_by_key(&Self::Dense, &band, |plan| plan.entries(n));
-        let (entries, method) = (smallest.entries(n), smallest.method());
+
         let plans = [
             Self::Dense,
             band,
             #[cfg(feature = "sparse")]
             Self::Sparse(Analysis::new(pattern)?),
         ];
+        Self::cheapest(plans, n, max_entries)
+    }
+
+    /// The one of `plans` with the least cost, among those that fit.
+    pub fn cheapest<const N: usize>(
+        plans: [Self; N],
+        n: usize,
+        max_entries: usize,
+    ) -> Result<Self, PlanError> {
+        let entries = plans.iter().map(|plan| plan.entries(n)).min().unwrap_or(0);
         plans
             .into_iter()
-            .filter(fits)
+            .filter(|plan| plan.entries(n) <= max_entries)
             .min_by(|a, b| a.cost(n).total_cmp(&b.cost(n)))
-            .ok_or(PlanError::TooLarge { entries, method })
+            .ok_or(PlanError::TooLarge { entries })
     }
 
     pub fn method(&self) -> Method {
@@ -66,14 +75,14 @@ impl Plan {
         }
     }
 
-    /// The size of the dense or band matrix.
+    /// The size of the factors. Pivoting can make sparse ones larger than planned.
     fn entries(&self, n: usize) -> usize {
-        n.saturating_mul(match self {
-            Self::Dense => n,
-            Self::Band(shape) => shape.column_len(),
+        match self {
+            Self::Dense => n.saturating_mul(n),
+            Self::Band(shape) => n.saturating_mul(shape.column_len()),
             #[cfg(feature = "sparse")]
-            Self::Sparse(_) => 0,
-        })
+            Self::Sparse(analysis) => analysis.entries(),
+        }
     }
 
     fn cost(&self, n: usize) -> f64 {

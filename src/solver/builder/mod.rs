@@ -9,6 +9,7 @@ use super::engine::Engine;
 use super::ida::Ida;
 use crate::autodiff::Model;
 use crate::error::Error;
+use crate::memory;
 use crate::problem::{Callbacks, InitCond, Options, Outcome, System, collect};
 
 /// The options and callbacks of an [`Ida`], under the names of scikits.odes.
@@ -150,8 +151,11 @@ impl<'a, D> Ida<'a, D> {
         variables: &[(impl AsRef<str>, f64)],
         mut right_side: impl FnMut(&mut D, f64, &[f64], &mut [f64]) -> R + Send + 'a,
     ) -> Builder<'a, D> {
-        let masses: Vec<f64> = variables.iter().map(|(_, mass)| *mass).collect();
-        let own_masses = masses.clone();
+        let masses = || variables.iter().map(|(_, mass)| *mass);
+        let (own_masses, refused) = match memory::collected(masses()) {
+            Ok(masses) => (masses, None),
+            Err(refused) => (Vec::new(), Some(refused.into())),
+        };
         let mut builder = Self::builder_with(data, move |data, t, y, yp, r| {
             right_side(data, t, y, r).into_result()?;
             for ((r, mass), yp) in r.iter_mut().zip(&own_masses).zip(yp) {
@@ -160,9 +164,10 @@ impl<'a, D> Ida<'a, D> {
             Ok(())
         })
         .names(variables.iter().map(|(name, _)| name))
-        .algebraic_vars_idx((0..masses.len()).filter(|&index| masses[index] == 0.0))
+        .algebraic_vars_idx((0..variables.len()).filter(|&index| variables[index].1 == 0.0))
         .compute_initcond(InitCond::Yp0);
-        builder.options.masses = masses;
+        builder.options.masses = builder.list("variables", masses());
+        builder.error = builder.error.or(refused);
         builder
     }
 

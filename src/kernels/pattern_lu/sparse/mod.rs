@@ -52,6 +52,11 @@ impl Analysis {
         self.0.products > BLOCKS_PAY * self.0.lower_len
     }
 
+    /// The values in L and U, if the pivots stay on the diagonal.
+    pub fn entries(&self) -> usize {
+        (2.0 * self.0.lower_len + self.0.order.len() as f64) as usize
+    }
+
     /// The cost in the units of [`super::plan`].
     pub fn cost(&self) -> f64 {
         let n = self.0.order.len() as f64;

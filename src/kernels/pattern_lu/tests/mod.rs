@@ -224,14 +224,11 @@ fn auto_respects_the_size_limit() {
     if cfg!(feature = "sparse") {
         assert_eq!(refused, Ok(Method::Sparse));
     } else {
-        assert_eq!(
-            refused,
-            Err(PlanError::TooLarge {
-                entries: 40,
-                method
-            })
-        );
+        assert_eq!(refused, Err(PlanError::TooLarge { entries: 40 }));
     }
+    // The factors of a tridiagonal matrix have 3n - 2 entries however they are stored.
+    let refused = limited(Matrix::band(10, 1, 1), 27);
+    assert!(matches!(refused, Err(PlanError::TooLarge { .. })));
 }
 
 /// With quadratic fill or storage, these would need tens of gigabytes.
