@@ -656,7 +656,8 @@ fn counters_and_progress_add_up_across_restarts() {
             stats.res_evals + stats.lin_res_evals + stats.prec_res_evals,
             residuals
         );
-        assert_eq!((stats.root_evals + 2, stats.restarts), (roots, 3));
+        // Of the two calls that plan the way off the root, one replaces a call of IDA's own.
+        assert_eq!((stats.root_evals + 1, stats.restarts), (roots, 3));
         assert_eq!(reports, Vec::from_iter(1..=stats.steps));
     }
 }

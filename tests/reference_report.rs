@@ -348,6 +348,7 @@ fn events_that_pile_up_end_the_c_run_too() {
         f.copy_from_slice(&[y[1], -9.8])
     })
     .rootfn(1, |_t, y, _yp, g| g[0] = y[0])
+    .root_directions([Some(sundials_ida::Direction::Falling)])
     .onroot(|bounce| {
         bounce.y_mut()[1] *= -0.5;
         Action::Continue
