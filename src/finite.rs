@@ -11,7 +11,7 @@ pub(crate) fn first_non_finite(values: &[f64]) -> Option<usize> {
 
 /// Has no early exit, so that it vectorises.
 #[inline(always)]
-fn all_finite(values: &[f64]) -> bool {
+pub(crate) fn all_finite(values: &[f64]) -> bool {
     // Zero times a finite number is a zero, of either sign, and times any other is NaN.
     let products = values.iter().map(|x| (x * 0.0).to_bits());
     products.fold(0, |all, bits| all | bits) << 1 == 0

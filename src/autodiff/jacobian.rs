@@ -283,22 +283,19 @@ fn fill<const N: usize>(
         let check_lane = (directions > colours && colours < first + N).then(|| colours - first);
         let colouring = &matrix.colouring;
         let lane_of = |j: usize| colouring.colour(j).wrapping_sub(first);
-        let seed = |j: usize, side: usize| {
-            let weight = weights.times(j, 1.0)[side];
+        let seed = |j: usize, weight: f64| {
             let mut lanes = Lanes::ZERO;
-            if weight != 0.0 {
-                let (own, checking) = (lane_of(j), check_lane.map(|lane| (lane, check(j))));
-                for (lane, value) in lanes.0.iter_mut().enumerate() {
-                    *value = match checking {
-                        Some((check_lane, share)) if lane == check_lane => weight * share,
-                        _ if lane == own => weight,
-                        _ => 0.0,
-                    };
-                }
+            if let Some(own) = lanes.0.get_mut(lane_of(j)) {
+                *own = weight;
+            }
+            if let Some(lane) = check_lane {
+                lanes.0[lane] = weight * check(j);
             }
             lanes
         };
-        frame.load(at, |j| seed(j, 0), |j| seed(j, 1), |_| Lanes::ZERO)?;
+        let of_y = |j| seed(j, weights.times(j, 1.0)[0]);
+        let of_yp = |j| seed(j, weights.times(j, 1.0)[1]);
+        frame.load(at, of_y, of_yp, |_| Lanes::ZERO)?;
         model.evaluate(frame)?;
         if frame.is_spoilt() {
             return Ok(None);

@@ -27,7 +27,7 @@ impl Integrator {
         let family = |len| {
             let arithmetic = match options.kernels {
                 Kernels::Stock => vector_ops::stock(),
-                tuned => vector_ops::tuned(len, tuned.isa(), options.promises_equal_bits()),
+                _ => vector_ops::tuned(len, options.isa, options.promises_equal_bits()),
             };
             Family::new(len, arithmetic, context.raw())
         };

@@ -51,8 +51,9 @@ pub(super) fn tuned(len: usize, isa: Isa, ordered: bool) -> _generic_N_Vector_Op
     macro_rules! by_length {
         ($set:ident: $($fixed:literal)*) => {
             match len {
-                $($fixed => $set::table::<$fixed, true>(),)*
-                _ if ordered || len < 64 => $set::table::<ANY, true>(),
+                $($fixed if ordered => $set::table::<$fixed, true>(),)*
+                $($fixed => $set::table::<$fixed, false>(),)*
+                _ if ordered => $set::table::<ANY, true>(),
                 _ => $set::table::<ANY, false>(),
             }
         };
@@ -159,7 +160,7 @@ operations! {
         }
         let inputs = [cells::<N>(x), cells::<N>(w)];
         let sum = kernel::sum::<2, ORDERED>(inputs, |[x, w]| (x * w) * (x * w));
-        (sum / inputs[0].len() as f64).sqrt()
+        root_mean::<ORDERED>(sum, inputs[0].len())
     }
 
     nvwrmsnormmask: fn masked_norm<const N: usize, const ORDERED: bool>(
@@ -172,7 +173,7 @@ operations! {
         let sum = kernel::sum::<3, ORDERED>(inputs, |[x, w, mask]| {
             if mask > 0.0 { (x * w) * (x * w) } else { 0.0 }
         });
-        (sum / inputs[0].len() as f64).sqrt()
+        root_mean::<ORDERED>(sum, inputs[0].len())
     }
 
     nvlinearcombination: fn linear_combination<const N: usize>(
@@ -205,6 +206,15 @@ operations! {
             kernel::scale(*c.add(k), cells::<N>(*x.add(k)), cells::<N>(*z.add(k)));
         }
         0
+    }
+}
+
+#[inline(always)]
+fn root_mean<const ORDERED: bool>(sum: f64, len: usize) -> f64 {
+    match ORDERED {
+        true => (sum / len as f64).sqrt(),
+        // The reciprocal does not wait for the sum.
+        false => (sum * (len as f64).recip()).sqrt(),
     }
 }
 

@@ -6,6 +6,12 @@ pub(crate) struct Isa {
     avx2: bool,
 }
 
+impl Default for Isa {
+    fn default() -> Self {
+        Self::detect()
+    }
+}
+
 impl Isa {
     /// Whatever the compiler assumes of the target.
     pub const PORTABLE: Self = Self { avx2: false };

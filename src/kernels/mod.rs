@@ -2,6 +2,7 @@
 
 mod isa;
 mod lu;
+pub(crate) mod passes;
 mod pattern_lu;
 pub(crate) mod vector;
 

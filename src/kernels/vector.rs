@@ -7,8 +7,6 @@
 
 use std::cell::Cell;
 
-use super::Isa;
-
 pub(crate) type Cells<'v> = &'v [Cell<f64>];
 
 /// `std::array::from_fn`, which is not always inlined, and would then leave the instruction set.
@@ -126,47 +124,41 @@ pub(crate) fn linear_combination<'v>(c: &[f64], term: impl Fn(usize) -> Cells<'v
     }
 }
 
-/// `Σ f(inputs[..][i])`. In index order if `ORDERED`, as equal bits require. Otherwise in sixteen
+/// `Σ f(inputs[..][i])`. In index order if `ORDERED`, as equal bits require. Otherwise in
 /// interleaved sums, which do not wait for each other and are the same on every instruction set.
 #[inline(always)]
 pub(crate) fn sum<const K: usize, const ORDERED: bool>(
     inputs: [Cells<'_>; K],
     f: impl Fn([f64; K]) -> f64,
 ) -> f64 {
-    const LANES: usize = 16;
+    /// Adds the block of `W` terms at `at` to `sums`.
+    #[inline(always)]
+    fn add<const K: usize, const W: usize>(
+        sums: [f64; W],
+        inputs: &[Cells<'_>; K],
+        at: usize,
+        f: &impl Fn([f64; K]) -> f64,
+    ) -> [f64; W] {
+        let block: [_; K] = from_fn(|k| &inputs[k][at..][..W]);
+        from_fn(|i| sums[i] + f(from_fn(|k| block[k][i].get())))
+    }
+
     let n = inputs[0].len();
     let inputs: [Cells<'_>; K] = from_fn(|k| &inputs[k][..n]);
-    let (mut total, mut done) = (0.0, 0);
-    if !ORDERED {
-        let mut sums = [0.0; LANES];
-        for block in 0..n / LANES {
-            let block: [_; K] = from_fn(|k| &inputs[k][block * LANES..][..LANES]);
-            sums = from_fn(|i| sums[i] + f(from_fn(|k| block[k][i].get())));
-        }
-        (total, done) = (sums.iter().sum(), n - n % LANES);
+    let term = |total, i: usize| total + f(from_fn(|k| inputs[k][i].get()));
+    if ORDERED {
+        return (0..n).fold(0.0, term);
     }
-    (done..n).fold(total, |total, i| total + f(from_fn(|k| inputs[k][i].get())))
-}
-
-/// IDA's error weights `1 / (rtol·|y| + atol)` in one pass. Returns whether all are positive.
-#[inline(always)]
-pub(crate) fn error_weights(
-    rtol: f64,
-    atol: impl Iterator<Item = f64>,
-    y: &[f64],
-    weights: &mut [f64],
-) -> bool {
-    let mut positive = true;
-    for ((weight, y), atol) in weights.iter_mut().zip(y).zip(atol) {
-        let allowed = rtol * y.abs() + atol;
-        positive &= allowed != 0.0;
-        *weight = 1.0 / allowed;
+    // Adding -0 changes nothing, so the compiler may drop it.
+    let (mut wide, mut at) = ([-0.0; 16], 0);
+    while n - at >= 16 {
+        wide = add(wide, &inputs, at, &f);
+        at += 16;
     }
-    positive
-}
-
-/// Runs a pass over `len` values on `isa`, unless it is too short to repay the call.
-#[inline(always)]
-pub(crate) fn on_best<R>(isa: impl FnOnce() -> Isa, len: usize, pass: impl FnOnce() -> R) -> R {
-    if len < 24 { pass() } else { isa().run(pass) }
+    let mut sums: [f64; 4] = from_fn(|i| (wide[i] + wide[i + 4]) + (wide[i + 8] + wide[i + 12]));
+    while n - at >= 4 {
+        sums = add(sums, &inputs, at, &f);
+        at += 4;
+    }
+    ((sums[0] + sums[2]) + (sums[1] + sums[3])) + (at..n).fold(-0.0, term)
 }

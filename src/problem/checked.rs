@@ -7,7 +7,7 @@ use crate::autodiff::Failure;
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::jacobian::{Flaw, Jacobian};
-use crate::kernels::vector::on_best;
+use crate::kernels::passes;
 use crate::memory::OutOfMemory;
 use crate::names::{Bytes, Names, Number};
 
@@ -342,29 +342,19 @@ impl Checked<'_> {
         call: impl FnOnce(&mut dyn System, &mut [f64]) -> anyhow::Result<()>,
     ) -> Result<(), Refusal> {
         self.options.interrupt.check()?;
-        let (isa, len) = (|| self.options.kernels.isa(), output.len());
-        on_best(
-            isa,
-            len,
-            #[inline(always)]
-            || output.fill(UNWRITTEN),
-        );
+        passes::fill(self.options.isa, output, UNWRITTEN);
         call(self.system, output).map_err(|error| Refusal::from_user(callee, t, error))?;
-        match on_best(
-            isa,
-            len,
-            #[inline(always)]
-            || first_non_finite(output),
-        ) {
-            None => Ok(()),
-            Some(index) => Err(self.unusable(callee, t, output, index)),
+        match passes::is_finite(self.options.isa, output) {
+            true => Ok(()),
+            false => Err(self.unusable(callee, t, output)),
         }
     }
 
     #[cold]
-    fn unusable(&self, callee: Callee, t: f64, output: &[f64], non_finite: usize) -> Refusal {
+    fn unusable(&self, callee: Callee, t: f64, output: &[f64]) -> Refusal {
         let unwritten = |value: &f64| value.abs().to_bits() == UNWRITTEN.to_bits();
         let Some(index) = output.iter().position(unwritten) else {
+            let non_finite = first_non_finite(output).unwrap_or(0);
             let value = output[non_finite];
             return Refusal::Retry(Setback::non_finite(callee, t, non_finite, None, value));
         };

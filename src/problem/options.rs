@@ -83,6 +83,8 @@ impl Kernels {
 pub(crate) struct Options {
     pub tolerances: Tolerances,
     pub kernels: Kernels,
+    /// The instruction set of `kernels`.
+    pub isa: Isa,
     pub linsolver: LinSolver,
     pub sparsity: Option<Vec<(usize, usize)>>,
 

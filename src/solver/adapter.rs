@@ -1,7 +1,5 @@
 //! Answers IDA's callbacks from the user's problem, and remembers what went wrong.
 
-use std::iter;
-
 use super::departure::Departures;
 use super::forward::Forward;
 use super::linear::{Linear, point};
@@ -9,13 +7,12 @@ use super::watch::Watch;
 use crate::autodiff::{Direction, Point, Tangents};
 use crate::error::{Error, invalid};
 use crate::ffi::{Callbacks, Probe, Reply, SensitivityVectors, flags};
-use crate::kernels::{Isa, vector};
-use crate::problem::{Absolute, Callee, Checked, Linearization, Provided, Refusal, Setback};
+use crate::kernels::passes;
+use crate::problem::{Callee, Checked, Linearization, Provided, Refusal, Setback};
 
 /// The part of a session that callbacks work with.
 pub(super) struct Work {
     pub provided: Provided,
-    pub isa: Isa,
     /// No absolute tolerance is zero or so small that its inverse overflows.
     pub atol_is_normal: bool,
     pub linear: Linear,
@@ -64,9 +61,19 @@ impl Adapter<'_> {
         }
     }
 
+    #[inline]
+    fn check_weights(&mut self, weights: &[f64]) -> Reply {
+        if self.work.atol_is_normal {
+            return Reply::Done;
+        }
+        match weights.iter().position(|weight| weight.is_infinite()) {
+            None => Reply::Done,
+            Some(index) => self.refuse(self.no_error_allowed(index).into()),
+        }
+    }
+
     #[cold]
-    fn no_error_allowed(&self, weights: &[f64]) -> Error {
-        let index = weights.iter().position(|w| w.is_infinite()).unwrap_or(0);
+    fn no_error_allowed(&self, index: usize) -> Error {
         invalid!(
             "{} or one of its sensitivities is 0 and its atol is 0, which allows no error at all; \
              give it a positive atol",
@@ -115,23 +122,9 @@ impl Callbacks for Adapter<'_> {
         if let Some(forward) = &mut self.work.forward {
             forward.note_state(y, tolerances);
         }
-        let positive = vector::on_best(
-            || self.work.isa,
-            y.len(),
-            #[inline(always)]
-            || match &tolerances.atol {
-                Absolute::Shared(atol) => {
-                    vector::error_weights(tolerances.rtol, iter::repeat(*atol), y, weights)
-                }
-                Absolute::PerVariable(atol) => {
-                    vector::error_weights(tolerances.rtol, atol.iter().copied(), y, weights)
-                }
-            },
-        );
-        match positive {
-            true => Reply::Done,
-            false => self.refuse(self.no_error_allowed(weights).into()),
-        }
+        let isa = self.problem.options.isa;
+        passes::error_weights(isa, tolerances.rtol, tolerances.atols(), y, weights);
+        self.check_weights(weights)
     }
 
     fn tolerances_are_attainable(&self) -> bool {
@@ -142,14 +135,15 @@ impl Callbacks for Adapter<'_> {
 
     fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply {
         let forward = self.work.forward.as_ref().expect("IDAS has sensitivities");
-        let (rtol, atol) = (
-            self.problem.options.tolerances.rtol,
-            forward.atol.iter().copied(),
+        let options = self.problem.options;
+        passes::error_weights(
+            options.isa,
+            options.tolerances.rtol,
+            &forward.atol,
+            s,
+            weights,
         );
-        match vector::error_weights(rtol, atol, s, weights) {
-            true => Reply::Done,
-            false => self.refuse(self.no_error_allowed(weights).into()),
-        }
+        self.check_weights(weights)
     }
 
     fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply {

@@ -37,7 +37,7 @@ enum Factors {
 
 impl Linear {
     pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
-        let (choice, isa) = (options.linsolver.fitted(n), options.kernels.isa());
+        let (choice, isa) = (options.linsolver.fitted(n), options.isa);
         let factors = match choice.method {
             Method::Krylov(_) => Factors::Elsewhere,
             _ if options.kernels == Kernels::Stock => Factors::Elsewhere,
@@ -160,10 +160,7 @@ impl Linear {
                 x.copy_from_slice(b);
                 lu.solve(matrix, x);
             }
-            Factors::Pattern(solver) => {
-                x.copy_from_slice(b);
-                solver.solve(x);
-            }
+            Factors::Pattern(solver) => solver.solve_into(b, x),
             Factors::Elsewhere => x.fill(f64::NAN),
         }
     }

@@ -55,6 +55,14 @@ impl PatternSolver {
         }
     }
 
+    #[inline]
+    pub fn solve_into(&mut self, b: &[f64], x: &mut [f64]) {
+        match &mut self.planned {
+            Some((lu, _)) => lu.solve_into(b, x),
+            None => x.fill(f64::NAN),
+        }
+    }
+
     pub fn used(&self) -> Option<LinSolverUsed> {
         Some(match self.planned.as_ref()?.0.method() {
             Method::Dense => LinSolverUsed::Dense,
@@ -73,7 +81,7 @@ impl PatternSolver {
 }
 
 fn plan(pattern: &Pattern, choice: Choice, options: &Options) -> Result<PatternLu, Error> {
-    let (isa, max_entries) = (options.kernels.isa(), options.limits.matrix_entries());
+    let (isa, max_entries) = (options.isa, options.limits.matrix_entries());
     PatternLu::new(pattern, choice, isa, max_entries).map_err(|error| match error {
         PlanError::OutOfMemory(refused) => refused.into(),
         PlanError::TooLarge { entries } => {

@@ -110,9 +110,17 @@ impl Recorder {
         }
         self.values.push(row);
         let [(_, quadratures), (_, to_params), (_, to_initial)] = &mut self.extras;
-        quadratures.extend_from_slice(row.quadratures.unwrap_or_default());
-        to_params.extend(row.sensitivities.iter().flatten());
-        to_initial.extend(row.initial_sensitivities.iter().flatten());
+        if let Some(integrals) = row.quadratures {
+            quadratures.extend_from_slice(integrals);
+        }
+        for (stored, view) in [
+            (to_params, &row.sensitivities),
+            (to_initial, &row.initial_sensitivities),
+        ] {
+            if let Some(view) = view {
+                stored.extend(view);
+            }
+        }
         Ok(())
     }
 

@@ -13,6 +13,7 @@ use crate::autodiff::{Point, Tangents};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::Integrator;
 use crate::finite::first_non_finite;
+use crate::kernels::passes;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
 use crate::problem::{Checked, InitCond, Message, Options, Provided, callback_failed};
@@ -61,7 +62,7 @@ impl Session {
             integrator: Integrator::new(n, options, provided)?,
             work: Work {
                 provided,
-                isa: options.kernels.isa(),
+
                 atol_is_normal: false,
                 linear: Linear::new(n, options, provided)?,
                 forward: Forward::new(n, options, provided.model)?,
@@ -294,6 +295,11 @@ impl Session {
     /// No success may hold a NaN or an infinity.
     #[inline]
     pub fn check_finite(&mut self, options: &Options) -> Result<(), Error> {
+        let (y, yp) = self.integrator.state();
+        let plain = self.work.forward.is_none() && self.integrals.is_empty();
+        if plain && passes::is_finite(options.isa, y) && passes::is_finite(options.isa, yp) {
+            return Ok(());
+        }
         let result = check_finite(&self.row(self.t, Flag::Success, options), options);
         self.broken |= result.is_err();
         result
@@ -334,7 +340,6 @@ impl Session {
     }
 }
 
-#[inline]
 pub(super) fn check_finite(row: &Row<'_>, options: &Options) -> Result<(), Error> {
     let names = &options.names;
     let mut sensitivities = row.sensitivities.iter().chain(&row.initial_sensitivities);

@@ -2,6 +2,7 @@
 //!
 //! The results are deterministic, but not bit for bit those of SUNDIALS' own solvers.
 
+mod inverse;
 mod ordering;
 mod plan;
 mod scaling;
@@ -16,7 +17,7 @@ use crate::memory::{self, OutOfMemory};
 use crate::pattern::Pattern;
 use plan::Plan;
 use scaling::Scaled;
-use stored::{Band, Dense};
+use stored::Band;
 
 /// How a matrix is stored and factored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,6 +84,14 @@ trait Factors: Send {
     /// Overwrites `b` with the solution. The latest `factor` must have succeeded.
     fn solve(&mut self, b: &mut [f64]);
 
+    /// Solves for the right-hand side `b` times `scales`.
+    fn solve_scaled(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
+        for ((x, b), scale) in x.iter_mut().zip(b).zip(scales) {
+            *x = b * scale;
+        }
+        self.solve(x);
+    }
+
     /// Makes the next `factor` independent of the earlier ones.
     fn forget_pivots(&mut self) {}
 }
@@ -116,7 +125,7 @@ impl PatternLu {
         };
         let method = plan.method();
         let factors: Box<dyn Factors> = match plan {
-            Plan::Dense => Box::new(Dense::new(n, isa)?),
+            Plan::Dense => inverse::dense_factors(n, isa)?,
             Plan::Band(shape) => Box::new(Band::new(n, shape, isa)?),
             #[cfg(feature = "sparse")]
             Plan::Sparse(analysis) => analysis.into_factors(pattern, isa)?,
@@ -154,6 +163,16 @@ impl PatternLu {
             *b *= scale;
         }
         self.factors.solve(b);
+    }
+
+    /// Like `solve`, with the solution in `x`, which saves a copy.
+    #[inline]
+    pub fn solve_into(&mut self, b: &[f64], x: &mut [f64]) {
+        assert!(b.len() == self.row_scales.len() && x.len() == b.len());
+        match self.factored {
+            true => self.factors.solve_scaled(b, &self.row_scales, x),
+            false => x.fill(f64::NAN),
+        }
     }
 
     /// Forgets every matrix seen, so that what follows has the bits of a new object.

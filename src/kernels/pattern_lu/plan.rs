@@ -14,7 +14,7 @@ use crate::pattern::Pattern;
 pub(super) const SOLVES_PER_FACTOR: f64 = 15.0;
 
 /// Up to this size, analysing a pattern takes longer than it can save.
-const TINY: usize = 12;
+const TINY: usize = 16;
 
 pub(super) enum Plan {
     Dense,

@@ -219,7 +219,7 @@ impl<D> Builder<'_, D> {
 
     /// Whose vector operations and factorisations to use; [`Kernels::Tuned`] by default.
     pub fn kernels(mut self, kernels: Kernels) -> Self {
-        self.options.kernels = kernels;
+        (self.options.kernels, self.options.isa) = (kernels, kernels.isa());
         self
     }
 }
