@@ -17,10 +17,10 @@ Start this with run.sh. The method:
 """
 
 import argparse
-import itertools
 import math
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,9 +54,10 @@ MOST_FAILURES = 3
 BUDGET = 0.004
 # Seconds: a setting is never dropped below the first, and a run never repeated above the second.
 CHEAP_RUN, LONG_RUN = 0.01, 0.3
-EXTRA_ROUNDS = 2
+# Rounds go on for this many seconds, since a shared machine can be slow for seconds on end.
+FEWEST_ROUNDS, ROUNDS_FOR = 2, 20.0
 # How many times slower than its peer's best a setting is when it is dropped, or not timed again.
-HOPELESS, BEHIND = 3.0, 1.4
+HOPELESS, BEHIND = 3.0, 1.8
 
 
 @dataclass(eq=False)
@@ -165,11 +166,20 @@ def race(entrants: list[Entrant], outcome: Outcome) -> None:
         for entrant in [e for e in costly if not is_within(HOPELESS, e.curve, level)]:
             entrant.curve.note = entrant.curve.note or "dropped"
             entrants.remove(entrant)
-    contenders = [e for e in entrants if any(is_within(BEHIND, e.curve, x) for x in levels)]
-    for _, entrant in itertools.product(range(EXTRA_ROUNDS), contenders):
-        for point in entrant.curve.points:
-            if point.seconds < LONG_RUN:
-                point.seconds = min(point.seconds, entrant.measure(point.tolerance).seconds)
+    end, rounds = time.monotonic() + ROUNDS_FOR, 0
+    while rounds < FEWEST_ROUNDS or time.monotonic() < end:
+        repeats = [
+            (entrant, point)
+            for entrant in entrants
+            if any(is_within(BEHIND, entrant.curve, level) for level in levels)
+            for point in entrant.curve.points
+            if point.seconds < LONG_RUN
+        ]
+        if not repeats:
+            return
+        for entrant, point in repeats:
+            point.seconds = min(point.seconds, entrant.measure(point.tolerance).seconds)
+        rounds += 1
 
 
 def main() -> None:
