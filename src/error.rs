@@ -214,12 +214,8 @@ impl fmt::Display for Error {
 
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Error")
-            .field("kind", &self.0.kind)
-            .field("code", &self.0.code)
-            .field("t", &self.0.t)
-            .field("message", &format_args!("{self}"))
-            .finish_non_exhaustive()
+        // This is what a `main` that returns the error prints, so it reads as a message.
+        write!(f, "{:?}: {self}", self.0.kind)
     }
 }
 

@@ -116,6 +116,7 @@ pub enum Cause {
 
 /// One of the two terms of the Jacobian ∂F/∂y + cj·∂F/∂y'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub enum JacobianPart {
     /// ∂F/∂y.
     Y,

@@ -31,7 +31,6 @@
 //!
 //! The optional features are `sparse` (sparse LU), `reference` (comparison with plain C IDA),
 //! `serde` and `tracing`.
-#![allow(dead_code, unused_imports)]
 
 mod autodiff;
 mod diagnose;
@@ -83,6 +82,8 @@ pub mod manual {
     pub mod sensitivities {}
     #[doc = include_str!("../docs/troubleshooting.md")]
     pub mod troubleshooting {}
+    #[doc = include_str!("../docs/reliability.md")]
+    pub mod reliability {}
     #[cfg(doctest)]
     #[doc = include_str!("../README.md")]
     mod readme {}

@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use super::jacobian::Matrix;
+use super::matrix::Matrix;
 use super::probe::{Prober, Trial};
 use super::refine::Entries;
 use super::{Failure, Point, Residual, Weights, refill, scatter};

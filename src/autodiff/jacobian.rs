@@ -1,39 +1,16 @@
 //! A Jacobian on a pattern that is checked at every evaluation, and grows when it falls short.
 
-use std::{iter, mem};
+use std::mem;
 
 use super::active::Derivative;
-use super::colouring::Colouring;
 use super::differences::{Differences, Quotients};
-use super::forward::{Frames, Lanes, width};
-use super::model::{Evaluate, Frame};
-use super::{Differentiable, Failure, Point, Residual, check_size, refill, scatter, trace};
-use crate::memory::{self, OutOfMemory};
+use super::forward::{Frames, width};
+use super::frame::Frame;
+use super::lanes::Lanes;
+use super::matrix::{Matrix, Weights};
+use super::model::Evaluate;
+use super::{Differentiable, Failure, Point, Residual, check_size, scatter, trace};
 use crate::pattern::Pattern;
-
-/// Column `j` of the matrix is `a_j · ∂F/∂y_j + b_j · ∂F/∂y'_j`.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Weights<'a> {
-    /// `a = 1` and `b = cj`.
-    Iteration {
-        cj: f64,
-    },
-    PerColumn {
-        y: &'a [f64],
-        yp: &'a [f64],
-    },
-}
-
-impl Weights<'_> {
-    /// `[a, b]` of a column, times `factor`.
-    #[inline]
-    pub(super) fn times(self, column: usize, factor: f64) -> [f64; 2] {
-        match self {
-            Self::Iteration { cj } => [factor, cj * factor],
-            Self::PerColumn { y, yp } => [y[column] * factor, yp[column] * factor],
-        }
-    }
-}
 
 /// How an evaluation ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,53 +20,6 @@ pub(crate) enum Update {
     Grew,
     /// The residual refused a perturbed point. The values are not valid.
     OutsideDomain,
-}
-
-/// A pattern with its colouring and its values.
-pub(super) struct Matrix {
-    pub pattern: Pattern,
-    pub colouring: Colouring,
-    pub values: Vec<f64>,
-}
-
-impl Matrix {
-    fn new(pattern: Pattern) -> Result<Self, OutOfMemory> {
-        Ok(Self {
-            colouring: Colouring::new(&pattern, pattern.dim())?,
-            values: memory::filled(0.0, pattern.len())?,
-            pattern,
-        })
-    }
-
-    /// Whether a missing entry could be taken for that of another column.
-    pub fn shares_colours(&self) -> bool {
-        self.colouring.len() < self.pattern.dim()
-    }
-
-    /// The rows of a column, each with its value.
-    pub fn column_mut(&mut self, column: usize) -> impl Iterator<Item = (usize, &mut f64)> {
-        let rows = self.pattern.column(column).iter().map(|&row| row as usize);
-        rows.zip(&mut self.values[self.pattern.span(column)])
-    }
-
-    /// For each row, its product with `vector` and the sum of the sizes of the terms.
-    pub fn multiply(
-        &self,
-        vector: impl Fn(usize) -> f64,
-        out: &mut Vec<[f64; 2]>,
-    ) -> Result<(), OutOfMemory> {
-        refill(out, iter::repeat_n([0.0; 2], self.pattern.dim()))?;
-        for column in 0..self.pattern.dim() {
-            let factor = vector(column);
-            let values = &self.values[self.pattern.span(column)];
-            for (&row, value) in self.pattern.column(column).iter().zip(values) {
-                let [sum, size] = &mut out[row as usize];
-                *sum += value * factor;
-                *size += (value * factor).abs();
-            }
-        }
-        Ok(())
-    }
 }
 
 /// A sparse Jacobian, by automatic derivatives or by differences, at one evaluation per colour.
@@ -126,10 +56,6 @@ impl SparseJacobian {
 
     pub fn values(&self) -> &[f64] {
         &self.matrix.values
-    }
-
-    pub fn values_mut(&mut self) -> &mut [f64] {
-        &mut self.matrix.values
     }
 
     /// The number of groups of columns.

@@ -1,16 +1,15 @@
 //! What the user writes over [`Scalar`], and the same behind `dyn`.
 
 use super::active::{Active, Derivative};
-use super::forward::Lanes;
-use super::reverse::Taped;
-use super::trace::Traced;
-use super::{Failure, Point, Scalar, refill};
-use crate::memory::OutOfMemory;
+use super::frame::Frame;
+use super::lanes::Lanes;
+use super::recorded::{Taped, Traced};
+use super::{Failure, Scalar, refill};
 
 /// A system F(t, y, y', p) = 0 whose derivatives and sparsity the solver works out for itself.
 ///
 /// ```
-/// use sundials_ida::{Model, Scalar};
+/// use sundials_ida::{Model, Scalar, anyhow};
 ///
 /// /// A pendulum whose damping is the parameter `p[0]`.
 /// struct Swing {
@@ -87,57 +86,6 @@ pub trait Objective {
     }
 }
 
-/// The arguments and results of a residual, on numbers that carry a `D`.
-pub(crate) struct Frame<D> {
-    pub(super) t: f64,
-    pub(super) y: Vec<Active<D>>,
-    pub(super) yp: Vec<Active<D>>,
-    pub(super) p: Vec<Active<D>>,
-    pub(super) r: Vec<Active<D>>,
-}
-
-impl<D> Default for Frame<D> {
-    fn default() -> Self {
-        let [y, yp, p, r] = std::array::from_fn(|_| Vec::new());
-        let t = 0.0;
-        Self { t, y, yp, p, r }
-    }
-}
-
-impl<D: Derivative> Frame<D> {
-    /// Takes the values from `at`, and the derivative of each input from its index.
-    #[inline]
-    pub(super) fn load(
-        &mut self,
-        at: Point,
-        of_y: impl Fn(usize) -> D,
-        of_yp: impl Fn(usize) -> D,
-        of_p: impl Fn(usize) -> D,
-    ) -> Result<(), OutOfMemory> {
-        #[inline]
-        fn seed<D: Derivative>(
-            inputs: &mut Vec<Active<D>>,
-            values: &[f64],
-            derivative: impl Fn(usize) -> D,
-        ) -> Result<(), OutOfMemory> {
-            let values = values.iter().enumerate();
-            refill(inputs, values.map(|(i, &x)| Active::new(x, derivative(i))))
-        }
-        self.t = at.t;
-        seed(&mut self.y, at.y, of_y)?;
-        seed(&mut self.yp, at.yp, of_yp)?;
-        seed(&mut self.p, at.p, of_p)
-    }
-
-    #[inline]
-    fn evaluate(&mut self, model: &impl Model) -> Result<(), Failure> {
-        refill(&mut self.r, self.y.iter().map(|_| Active::default()))?;
-        model
-            .residual(self.t.into(), &self.y, &self.yp, &self.p, &mut self.r)
-            .map_err(Failure::User)
-    }
-}
-
 /// A model's residual on numbers that carry a `D`.
 pub(crate) trait Evaluate<D> {
     /// Fills `frame.r`.
@@ -146,7 +94,9 @@ pub(crate) trait Evaluate<D> {
 
 impl<M: Model, D: Derivative> Evaluate<D> for M {
     fn evaluate(&self, frame: &mut Frame<D>) -> Result<(), Failure> {
-        frame.evaluate(self)
+        refill(&mut frame.r, frame.y.iter().map(|_| Active::default()))?;
+        self.residual(frame.t.into(), &frame.y, &frame.yp, &frame.p, &mut frame.r)
+            .map_err(Failure::User)
     }
 }
 
@@ -154,12 +104,14 @@ impl<M: Model, D: Derivative> Evaluate<D> for M {
 pub(crate) trait Differentiable:
     Evaluate<Lanes<1>> + Evaluate<Lanes<4>> + Evaluate<Lanes<8>> + Evaluate<Taped> + Evaluate<Traced>
 {
-    /// The residual on plain numbers. Like every other evaluation, it starts from a zeroed `r`.
-    fn plain(&self, at: Point, r: &mut [f64]) -> anyhow::Result<()>;
+    /// The residual on plain numbers.
+    #[cfg(test)]
+    fn plain(&self, at: super::Point, r: &mut [f64]) -> anyhow::Result<()>;
 }
 
 impl<M: Model> Differentiable for M {
-    fn plain(&self, at: Point, r: &mut [f64]) -> anyhow::Result<()> {
+    #[cfg(test)]
+    fn plain(&self, at: super::Point, r: &mut [f64]) -> anyhow::Result<()> {
         r.fill(0.0);
         self.residual(at.t, at.y, at.yp, at.p, r)
     }
@@ -183,18 +135,11 @@ impl Term {
 
 /// An [`Objective`] compiled for every kind of number that is used here.
 pub(crate) trait DifferentiableObjective {
-    /// A term on plain numbers.
-    fn plain(&self, term: Term, t: f64, y: &[f64], p: &[f64]) -> f64;
-
     /// A term on the tape.
     fn taped(&self, term: Term, frame: &Frame<Taped>) -> Active<Taped>;
 }
 
 impl<O: Objective> DifferentiableObjective for O {
-    fn plain(&self, term: Term, t: f64, y: &[f64], p: &[f64]) -> f64 {
-        term.of(self, t, y, p)
-    }
-
     fn taped(&self, term: Term, frame: &Frame<Taped>) -> Active<Taped> {
         term.of(self, frame.t, &frame.y, &frame.p)
     }

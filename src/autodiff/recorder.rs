@@ -11,7 +11,7 @@ use std::thread::LocalKey;
 
 use super::Point;
 use super::active::Derivative;
-use super::model::Frame;
+use super::frame::Frame;
 use crate::memory::{self, OutOfMemory};
 
 /// A vertex of one recording: the stamp in the high half, the number in the low half.

@@ -2,59 +2,11 @@
 
 use std::iter;
 
-use super::active::{Derivative, chain};
-use super::model::Frame;
-use super::recorder::{Graph, Slot, Vertex};
+use super::active::chain;
+use super::frame::Frame;
+use super::recorded::{TAPE, Taped};
+use super::recorder::Graph;
 use super::{Differentiable, DifferentiableObjective, Failure, Point, Term, refill};
-
-thread_local!(static TAPE: Slot<[f64; 2]> = const { Graph::slot() });
-
-/// A multiple of the derivative of a vertex. With the factor kept here, only an operation on two
-/// different vertices takes up a node.
-#[derive(Clone, Copy)]
-pub(crate) struct Taped {
-    vertex: Vertex,
-    factor: f64,
-}
-
-impl Taped {
-    #[inline]
-    fn of(vertex: Vertex) -> Self {
-        let factor = 1.0;
-        Self { vertex, factor }
-    }
-}
-
-impl Derivative for Taped {
-    const ZERO: Self = Self {
-        vertex: Vertex::CONSTANT,
-        factor: 0.0,
-    };
-
-    #[inline]
-    fn is_zero(self) -> bool {
-        self.vertex == Vertex::CONSTANT
-    }
-
-    #[inline]
-    fn scaled(self, slope: f64) -> Self {
-        let factor = chain(self.factor, slope);
-        Self { factor, ..self }
-    }
-
-    #[inline]
-    fn combined(self, slope: f64, other: Self, other_slope: f64) -> Self {
-        let (a, b) = (self.scaled(slope), other.scaled(other_slope));
-        if a.is_zero() {
-            b
-        } else if b.is_zero() || a.vertex == b.vertex {
-            let factor = a.factor + b.factor;
-            Self { factor, ..a }
-        } else {
-            Self::of(a.vertex.join(b.vertex, [a.factor, b.factor], &TAPE))
-        }
-    }
-}
 
 /// One recorded evaluation, and the workspace to sweep it backwards.
 #[derive(Default)]

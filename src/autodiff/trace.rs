@@ -3,52 +3,12 @@
 use std::ops::Range;
 
 use super::active::Derivative;
-use super::model::Frame;
-use super::recorder::{Graph, Slot, Vertex};
+use super::frame::Frame;
+use super::recorded::{GRAPH, Traced};
+use super::recorder::Graph;
 use super::refine::{Entries, refine};
 use super::{Dependencies, Differentiable, Direction, Failure, Point, Tangents, scatter};
 use crate::memory::{self, OutOfMemory};
-
-thread_local!(static GRAPH: Slot<()> = const { Graph::slot() });
-
-/// Depends on the same inputs as this vertex.
-#[derive(Clone, Copy)]
-pub(crate) struct Traced(Vertex);
-
-impl Derivative for Traced {
-    const ZERO: Self = Self(Vertex::CONSTANT);
-
-    #[inline]
-    fn is_zero(self) -> bool {
-        self.0 == Vertex::CONSTANT
-    }
-
-    #[inline]
-    fn scaled(self, _: f64) -> Self {
-        self
-    }
-
-    #[inline]
-    fn combined(self, _: f64, other: Self, _: f64) -> Self {
-        self.chosen_over(other)
-    }
-
-    /// The zeros of a coefficient matrix, such as a zero mass, are part of the structure.
-    #[inline]
-    fn times_constant(self, factor: f64) -> Self {
-        if factor == 0.0 { Self::ZERO } else { self }
-    }
-
-    fn chosen_over(self, rival: Self) -> Self {
-        if self.is_zero() {
-            rival
-        } else if rival.is_zero() || self.0 == rival.0 {
-            self
-        } else {
-            Self(self.0.join(rival.0, (), &GRAPH))
-        }
-    }
-}
 
 /// What each residual depends on, along the branches taken at this point.
 /// `max_entries` limits each of the two patterns.

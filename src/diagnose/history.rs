@@ -50,8 +50,8 @@ pub(super) fn dominant_error(evidence: &Evidence<'_>, options: &Options) -> Opti
     let value = *evidence.y.get(variable).filter(|_| dominates)?;
     let text = format!(
         "{} = {} makes up {:.0} % of the last error estimate, with a tolerance of {}. It may jump \
-         or blow up here: put a jump in `stop_times` or at a root. If it is only noisy, raise its \
-         entry in `atol_vec`.",
+         or blow up here: put a jump in `stop_times` or at a root, with a handler that calls \
+         `restart()`. If it is only noisy, raise its entry in `atol_vec`.",
         options.names.entry("y", variable),
         Number(value),
         100.0 * share,

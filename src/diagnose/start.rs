@@ -61,13 +61,19 @@ pub(super) fn inconsistency(
             "At the guess, {measured}. The guess may be too far from a solution, or there may be \
              none; check that equation, and start closer."
         ),
+        None if evidence.stats.restarts > 0 => format!(
+            "The state at the restart looks inconsistent: {measured}. Restart from consistent \
+             values; after an event, `compute_initcond(InitCond::Yp0)` and `algebraic_vars_idx` \
+             have them computed."
+        ),
         None => format!(
             "The start looks inconsistent: {measured}. Correct the initial values, or set \
              `compute_initcond(InitCond::Yp0)` and `algebraic_vars_idx` to have them computed."
         ),
         Some(_) => format!(
             "The start looks inconsistent: {measured}. Correct the values; `reinit` takes them as \
-             given, whereas `init_step` applies `compute_initcond`."
+             given, whereas `init_step` applies `compute_initcond`. If the equations switch here, \
+             the new ones must hold at this very time (`t >= ..`, not `t > ..`)."
         ),
     };
     let cause = Cause::InconsistentStart {

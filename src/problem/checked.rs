@@ -363,7 +363,7 @@ impl Checked<'_> {
             other => other,
         };
         let message = format!(
-            "{} never wrote {} at t = {}; assign all {} entries in every call (they do not arrive \
+            "{} never wrote {} at t = {}; assign each entry ({} in all) in every call (they do not arrive \
              zeroed, so `+=` alone is not enough)",
             callee.title,
             callee.entry(index, &self.options.names),

@@ -13,7 +13,7 @@ use crate::jacobian::Layout;
 /// let tridiagonal = LinSolver::band(1, 1);
 /// let matrix_free = LinSolver::spgmr().maxl(10).band_preconditioner(1, 1);
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct LinSolver {
     pub(crate) method: Method,
     pub(crate) maxl: Option<usize>,

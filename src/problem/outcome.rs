@@ -9,32 +9,41 @@ use super::event::Action;
 ///
 /// An error ends the run and comes back in [`Error::callback_error`](crate::Error::callback_error),
 /// unless it is [`Recoverable`]. A closure that only panics needs `-> ()` spelled out.
+#[diagnostic::on_unimplemented(
+    message = "this callback returns `{Self}`, but must return `{T}` or `anyhow::Result<{T}>`",
+    note = "event handlers return `Action::Continue` or `Action::Stop`, and other callbacks nothing",
+    note = "to fail, use `?` on your error and end with `Ok(..)`; to ask for a smaller step, fail with `Recoverable`"
+)]
 pub trait Outcome<T = ()>: sealed::IntoResult<T> {}
-
-impl Outcome for () {}
-impl Outcome for anyhow::Result<()> {}
-impl Outcome<Action> for Action {}
-impl Outcome<Action> for anyhow::Result<Action> {}
 
 mod sealed {
     pub trait IntoResult<T> {
         fn into_result(self) -> anyhow::Result<T>;
     }
-
-    impl<T> IntoResult<T> for T {
-        #[inline]
-        fn into_result(self) -> anyhow::Result<T> {
-            Ok(self)
-        }
-    }
-
-    impl<T> IntoResult<T> for anyhow::Result<T> {
-        #[inline]
-        fn into_result(self) -> anyhow::Result<T> {
-            self
-        }
-    }
 }
+
+macro_rules! outcomes {
+    ($($value:ty),*) => {$(
+        impl Outcome<$value> for $value {}
+        impl Outcome<$value> for anyhow::Result<$value> {}
+
+        impl sealed::IntoResult<$value> for $value {
+            #[inline]
+            fn into_result(self) -> anyhow::Result<$value> {
+                Ok(self)
+            }
+        }
+
+        impl sealed::IntoResult<$value> for anyhow::Result<$value> {
+            #[inline]
+            fn into_result(self) -> Self {
+                self
+            }
+        }
+    )*};
+}
+
+outcomes!((), Action);
 
 /// The error that asks IDA to try again with a smaller step, like a positive return value in C.
 ///

@@ -12,7 +12,7 @@ pub struct Comparison {
     wrapper: Run,
     c: Run,
     largest: Option<Difference>,
-    caveats: Vec<&'static str>,
+    caveats: Vec<String>,
 }
 
 /// A variable at an output time, on both sides.
@@ -58,7 +58,7 @@ impl Comparison {
             wrapper,
             c,
             largest,
-            caveats,
+            caveats: caveats.into_iter().map(str::to_owned).collect(),
         }
     }
 
@@ -73,7 +73,7 @@ impl Comparison {
 
     /// Why the two runs need not be equal. If there is no reason and they differ, then either a
     /// callback does not repeat itself or this crate has a bug.
-    pub fn caveats(&self) -> &[&'static str] {
+    pub fn caveats(&self) -> &[String] {
         &self.caveats
     }
 

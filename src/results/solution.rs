@@ -60,7 +60,7 @@ impl Solution {
 /// States at a series of times, one row per time. It may have no rows.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(try_from = "super::format::StoredTrajectory"))]
+#[cfg_attr(feature = "serde", serde(try_from = "StoredTrajectory"))]
 #[non_exhaustive]
 pub struct Trajectory {
     /// The times.
@@ -91,5 +91,32 @@ impl Trajectory {
     /// The names of the variables, if they were given any.
     pub fn names(&self) -> Option<&[String]> {
         self.names.all()
+    }
+}
+
+/// A [`Trajectory`] whose parts are not yet known to fit together.
+#[cfg(feature = "serde")]
+#[derive(serde::Deserialize)]
+#[serde(rename = "Trajectory")]
+struct StoredTrajectory {
+    t: Array1<f64>,
+    y: Array2<f64>,
+    ydot: Array2<f64>,
+    names: Names,
+}
+
+#[cfg(feature = "serde")]
+impl TryFrom<StoredTrajectory> for Trajectory {
+    type Error = &'static str;
+
+    fn try_from(stored: StoredTrajectory) -> Result<Self, Self::Error> {
+        let StoredTrajectory { t, y, ydot, names } = stored;
+        let n = names.all().map_or(y.ncols(), <[_]>::len);
+        match y.dim() == (t.len(), n) && ydot.dim() == y.dim() {
+            true => Ok(Self { t, y, ydot, names }),
+            false => {
+                Err("the stored trajectory is damaged: its times, values and names differ in size")
+            }
+        }
     }
 }

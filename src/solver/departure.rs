@@ -5,34 +5,29 @@
 //! miss the return from an exact zero.
 
 use super::roots::LastEvent;
-use super::session::Session;
-use crate::error::Error;
-use crate::memory::{self, OutOfMemory};
-use crate::problem::Checked;
 
 #[derive(Default)]
 pub(super) struct Departures {
     /// There has been a restart, and `held` is yet to be worked out for it.
     pub due: bool,
-
     start: f64,
-    held: Vec<Held>,
+    pub held: Vec<Held>,
     pub suspects: Vec<Suspect>,
     /// A state, and the root functions at the start and just after it.
-    work: [Vec<f64>; 3],
+    pub work: [Vec<f64>; 3],
 }
 
 /// For `duration` after the restart, IDA is shown the sign of `value` for this root function.
-struct Held {
-    index: usize,
-    value: f64,
-    duration: f64,
+pub(super) struct Held {
+    pub index: usize,
+    pub value: f64,
+    pub duration: f64,
 }
 
 /// A root function that may have bounced, though y', left over from before the jump, denies it.
 pub(super) struct Suspect {
     pub index: usize,
-    event: LastEvent,
+    pub event: LastEvent,
     /// The first step has shown that it did.
     pub bounced: bool,
 }
@@ -58,93 +53,5 @@ impl Departures {
                 g[held.index] = held.value;
             }
         }
-    }
-}
-
-fn resize(values: &mut Vec<f64>, len: usize) -> Result<(), OutOfMemory> {
-    values.clear();
-    memory::reserve(values, len)?;
-    values.resize(len, 0.0);
-    Ok(())
-}
-
-impl Session {
-    /// Works out where the root functions that have just fired are heading.
-    pub fn plan_departures(
-        &mut self,
-        problem: &mut Checked<'_>,
-        direction: f64,
-    ) -> Result<(), Error> {
-        let (t, departures) = (self.t, &mut self.work.departures);
-        let moments = self.roots.recent(t).map(|(_, last)| last.moment);
-        if let Some(duration) = moments.reduce(f64::max) {
-            let (y, yp) = self.integrator.state();
-            let [later_y, now, later] = &mut departures.work;
-            resize(later_y, y.len())?;
-            resize(now, problem.options.roots)?;
-            resize(later, problem.options.roots)?;
-            let offset = duration * direction;
-            for ((later_y, y), yp) in later_y.iter_mut().zip(y).zip(yp) {
-                *later_y = y + offset * yp;
-            }
-            problem.roots(t, y, yp, now)?;
-            problem.roots(t + offset, later_y, yp, later)?;
-
-            let epoch = self.roots.epoch;
-            for (index, last) in self.roots.recent(t) {
-                let (now, later) = (now[index], later[index]);
-                if last.came_from(now) {
-                    continue;
-                }
-                let (value, duration) = match (last.came_from(later), last.jumped) {
-                    // A bounce: it counts as back already.
-                    (true, true) => (later, duration),
-                    // The equations have switched: it counts as across, so its return is an event.
-                    (true, false) => (-later, 0.0),
-                    // It goes on, and must not be found at zero again by a minute first step.
-                    (false, _) if now == 0.0 => (later, duration),
-                    (false, _) => (0.0, 0.0),
-                };
-                if last.jumped && last.came_from(later) {
-                    last.bounced_in = Some(epoch);
-                } else if last.jumped && problem.options.initcond.is_none() {
-                    last.may_have_bounced = true;
-                    let suspect = Suspect {
-                        index,
-                        event: *last,
-                        bounced: false,
-                    };
-                    memory::push(&mut departures.suspects, suspect)?;
-                    continue;
-                }
-                if value == 0.0 {
-                    continue;
-                }
-                let held = Held {
-                    index,
-                    value,
-                    duration,
-                };
-                memory::push(&mut departures.held, held)?;
-            }
-        }
-        departures.due = false;
-        Ok(())
-    }
-
-    /// IDA gives up if a function is still exactly zero just after its root, as a slow one is by
-    /// rounding alone. If it does leave zero within the step, this arranges to go on.
-    pub fn leaves_zero(&mut self, problem: &mut Checked<'_>) -> Result<bool, Error> {
-        let t = self.t;
-        if self.roots.recent(t).next().is_none() {
-            return Ok(false);
-        }
-        let later = t + 0.1 * self.integrator.probe().last_step();
-        let [.., g] = &mut self.work.departures.work;
-        resize(g, problem.options.roots)?;
-        let (y, yp) = self.integrator.interpolate(later)?;
-        problem.roots(later, y, yp, g)?;
-
-        Ok(self.roots.recent(t).all(|(index, _)| g[index] != 0.0))
     }
 }

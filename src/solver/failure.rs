@@ -1,6 +1,6 @@
 //! Turning a failed call of IDA into an error, and leaving the session fit to go on.
 
-use super::session::{Restart, Session};
+use super::session::{Attempt, Restart, Session};
 use crate::diagnose::{self, Evidence};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::*;
@@ -8,16 +8,6 @@ use crate::finding::{Cause, Finding};
 use crate::memory;
 use crate::names::Number;
 use crate::problem::{Checked, Message, Options, Setback, Trouble};
-
-/// What a call of IDA set out to do.
-#[derive(Clone, Copy)]
-pub(super) struct Attempt {
-    pub correcting_start: bool,
-    pub from: f64,
-    pub target: f64,
-    /// The steps between the last restart and the call.
-    pub steps_before: u64,
-}
 
 impl Session {
     #[cold]
@@ -190,14 +180,15 @@ fn usual_remedy(kind: ErrorKind, code: i32) -> Option<&'static str> {
         ErrorKind::TooMuchAcc => "raise `rtol` or `atol`",
         ErrorKind::ErrFail => {
             "check that the start is consistent, put any jump of the model in `stop_times` or at a \
-             root, or loosen `rtol` and `atol`"
+             root (with a handler that calls `restart()`), or loosen `rtol` and `atol`"
         }
         ErrorKind::ConvFail if matches!(code, IDA_LSETUP_FAIL | IDA_LSOLVE_FAIL) => {
             "try another `linsolver` or a better preconditioner"
         }
         ErrorKind::ConvFail => {
             "check that the start is consistent and that the equations still have a solution here, \
-             and put any jump of the model in `stop_times` or at a root"
+             and put any jump of the model in `stop_times` or at a root, with a handler that \
+             calls `restart()`"
         }
         ErrorKind::ConstrFail => "check that the true solution keeps the `constraints`",
         _ => return None,

@@ -191,8 +191,8 @@ impl<'a, D> Ida<'a, D> {
     ///
     /// # Errors
     /// If `t` is not finite or, while stepping, not ahead of the run.
-    pub fn set_tstop(&mut self, t: Option<f64>) -> Result<(), Error> {
-        self.engine.set_tstop(t)
+    pub fn set_tstop(&mut self, t: impl Into<Option<f64>>) -> Result<(), Error> {
+        self.engine.set_tstop(t.into())
     }
 
     /// Changes the tolerances, from the next step on and for later runs. No restart is needed.
@@ -269,7 +269,7 @@ impl<'a, D> Ida<'a, D> {
     }
 
     /// The user data. This does not restart the integrator: after a change that makes the equations
-    /// jump, call [`reinit`](Self::reinit) or [`init_step`](Self::init_step).
+    /// jump, call [`init_step`](Self::init_step), or [`reinit`](Self::reinit) with consistent values.
     pub fn data_mut(&mut self) -> &mut D {
         &mut self.callbacks.data
     }

@@ -12,6 +12,7 @@ mod forward;
 mod ida;
 mod jacobian_check;
 mod linear;
+mod lookahead;
 mod pattern_solver;
 mod rate_matrix;
 mod recorder;

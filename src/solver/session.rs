@@ -2,11 +2,9 @@
 
 use super::adapter::{Adapter, Work};
 use super::departure::Departures;
-use super::failure::Attempt;
 use super::forward::Forward;
 use super::linear::Linear;
 use super::roots::RootLog;
-use super::stepping::Arrival;
 use super::stops::Stops;
 use super::watch::{Recording, Watch};
 use crate::autodiff::{Point, Tangents};
@@ -54,6 +52,23 @@ pub(super) enum Restart {
     AsIs,
     /// With the derivatives and the algebraic variables computed anew.
     Corrected,
+}
+
+/// What a call of IDA set out to do.
+#[derive(Clone, Copy)]
+pub(super) struct Attempt {
+    pub correcting_start: bool,
+    pub from: f64,
+    pub target: f64,
+    /// The steps between the last restart and the call.
+    pub steps_before: u64,
+}
+
+/// Where a session came to rest, and why. Its state belongs to `t`, up to rounding.
+#[derive(Clone, Copy)]
+pub(super) struct Arrival {
+    pub t: f64,
+    pub flag: Flag,
 }
 
 impl Session {

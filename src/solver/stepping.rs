@@ -1,20 +1,12 @@
 //! Moving a session towards a time, around the corners of `IDASolve`.
 
-use super::failure::Attempt;
-use super::session::{Restart, Session, check_finite};
+use super::session::{Arrival, Attempt, Restart, Session, check_finite};
 use super::stops::check_ahead;
 use crate::error::{Error, require};
 use crate::ffi::{Task, flags};
 use crate::memory;
 use crate::problem::{Checked, Options};
 use crate::results::{Flag, Step};
-
-/// Where a session came to rest, and why. Its state belongs to `t`, up to rounding.
-#[derive(Clone, Copy)]
-pub(super) struct Arrival {
-    pub t: f64,
-    pub flag: Flag,
-}
 
 /// Whether IDA would refuse, or fail, to take a first step from one time to the other.
 pub(crate) fn indistinguishable(a: f64, b: f64) -> bool {

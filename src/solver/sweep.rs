@@ -2,8 +2,7 @@
 
 use super::engine::{Engine, Phase};
 use super::recorder::Recorder;
-use super::session::Restart;
-use super::stepping::Arrival;
+use super::session::{Arrival, Restart};
 use super::stops::check_ahead;
 use super::watch::Recording;
 use crate::error::{Error, ErrorKind, invalid};

@@ -3,8 +3,8 @@
 use num_dual::{Dual64, DualNum};
 
 use super::{UNLIMITED, assert_close, at, model};
-use crate::autodiff::forward::Lanes;
-use crate::autodiff::model::Frame;
+use crate::autodiff::frame::Frame;
+use crate::autodiff::lanes::Lanes;
 use crate::autodiff::{Differentiable, Direction, Tangents, Tape, trace};
 
 const INF: f64 = f64::INFINITY;

@@ -26,7 +26,7 @@ enum Method {
 
 impl DenseLu {
     pub fn new(n: usize, isa: Isa) -> Result<Self, OutOfMemory> {
-        let method = match Small::new(n) {
+        let method = match Small::new(n, isa) {
             Some(small) => Method::Small(small),
             None => Method::Large(Large::new(n, isa)?),
         };

@@ -1,7 +1,7 @@
 //! Dense matrices so small that unrolled code, with `b` in registers, beats anything cleverer.
 
 use super::elimination::subtract_multiple;
-use crate::kernels::Singular;
+use crate::kernels::{Isa, Singular};
 
 const LARGEST: usize = 16;
 
@@ -17,8 +17,13 @@ macro_rules! with_size {
     };
 }
 
+/// Unsafe to call only because it may need AVX2.
+type Solve = unsafe fn(&Small, &[f64], Option<&[f64]>, &mut [f64]);
+
 pub(super) struct Small {
     n: usize,
+    /// The solve for this size and instruction set.
+    solve: Solve,
     /// The row of the matrix that each row of the factors came from.
     rows: [u8; LARGEST],
     /// For each column of the factors, a bit for each row in which it is not zero.
@@ -27,31 +32,24 @@ pub(super) struct Small {
 
 impl Small {
     /// `None` if `n` is not small.
-    pub fn new(n: usize) -> Option<Self> {
-        (1..=LARGEST).contains(&n).then_some(Self {
+    pub fn new(n: usize, isa: Isa) -> Option<Self> {
+        (1..=LARGEST).contains(&n).then(|| Self {
             n,
+            solve: with_size!(n, N => best_solve::<N>(isa)),
             rows: [0; LARGEST],
             occupied: [0; LARGEST],
         })
     }
 
     pub fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
-        with_size!(self.n, N => factor::<N>(&mut self.rows, a))?;
-        if self.n >= SKIPS_ZEROS_FROM {
-            for (bits, column) in self.occupied.iter_mut().zip(a.chunks_exact(self.n)) {
-                *bits = column
-                    .iter()
-                    .rev()
-                    .fold(0, |bits, &x| bits << 1 | u16::from(x != 0.0));
-            }
-        }
-        Ok(())
+        with_size!(self.n, N => factor::<N>(self, a))
     }
 
     /// Without `b`, `out` holds the right-hand side at first.
     #[inline]
     pub fn solve(&self, a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
-        with_size!(self.n, N => solve::<N>(self, a, b, out))
+        // SAFETY: `best_solve` picks the AVX2 version only on a CPU that has it.
+        unsafe { (self.solve)(self, a, b, out) }
     }
 }
 
@@ -67,7 +65,8 @@ macro_rules! unrolled {
 }
 
 #[inline(never)]
-fn factor<const N: usize>(rows: &mut [u8; LARGEST], a: &mut [f64]) -> Result<(), Singular> {
+fn factor<const N: usize>(lu: &mut Small, a: &mut [f64]) -> Result<(), Singular> {
+    let rows = &mut lu.rows;
     let a = &mut a.as_chunks_mut::<N>().0[..N];
     *rows = std::array::from_fn(|row| row as u8);
     unrolled!(k < N, {
@@ -96,13 +95,57 @@ fn factor<const N: usize>(rows: &mut [u8; LARGEST], a: &mut [f64]) -> Result<(),
             }
         }
     });
+    if N >= SKIPS_ZEROS_FROM {
+        for (bits, column) in lu.occupied.iter_mut().zip(a) {
+            *bits = (0..N).fold(0, |bits, i| bits | u16::from(column[i] != 0.0) << i);
+        }
+    }
     Ok(())
 }
 
-#[inline(never)]
-fn solve<const N: usize>(lu: &Small, a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
-    let (a, b) = (&a[..N * N], &b.unwrap_or(out)[..N]);
-    let mut x: [f64; N] = std::array::from_fn(|i| b[usize::from(lu.rows[i])]);
+fn best_solve<const N: usize>(isa: Isa) -> Solve {
+    #[cfg(target_arch = "x86_64")]
+    if N >= 4 && isa.has_avx2() {
+        return solve_with_avx2::<N>;
+    }
+    let _ = isa;
+    |lu, a, b, out| {
+        let x = substitute::<N>(lu, a, b.unwrap_or(out));
+        out[..N].copy_from_slice(&x);
+    }
+}
+
+/// Stores the solution in the widths that the vector kernels load it in next. A wide load would
+/// stall on narrower stores.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn solve_with_avx2<const N: usize>(lu: &Small, a: &[f64], b: Option<&[f64]>, out: &mut [f64]) {
+    use std::arch::x86_64::{_mm_setr_pd, _mm_storeu_pd, _mm256_setr_pd, _mm256_storeu_pd};
+    let x = substitute::<N>(lu, a, b.unwrap_or(out));
+    let out = out[..N].as_mut_ptr();
+    // SAFETY: each store ends within the `N` values of `out`.
+    unsafe {
+        for i in (0..N / 4).map(|block| 4 * block) {
+            _mm256_storeu_pd(
+                out.add(i),
+                _mm256_setr_pd(x[i], x[i + 1], x[i + 2], x[i + 3]),
+            );
+        }
+        if N % 4 >= 2 {
+            let i = N - N % 4;
+            _mm_storeu_pd(out.add(i), _mm_setr_pd(x[i], x[i + 1]));
+        }
+        if N % 2 == 1 {
+            out.add(N - 1).write(x[N - 1]);
+        }
+    }
+}
+
+#[inline(always)]
+fn substitute<const N: usize>(lu: &Small, a: &[f64], b: &[f64]) -> [f64; N] {
+    let (a, b) = (&a[..N * N], &b[..N]);
+    let mut x = [0.0; N];
+    unrolled!(i < N, { x[i] = b[usize::from(lu.rows[i])] });
     let counts = |i: usize, k: usize| N < SKIPS_ZEROS_FROM || lu.occupied[k] >> i & 1 == 1;
     unrolled!(k < N, {
         for i in k + 1..N {
@@ -120,5 +163,5 @@ fn solve<const N: usize>(lu: &Small, a: &[f64], b: Option<&[f64]>, out: &mut [f6
             }
         }
     });
-    out[..N].copy_from_slice(&x);
+    x
 }

@@ -41,6 +41,9 @@ pub(crate) enum Choice {
     Sparse,
 }
 
+/// IDA solves between 3 and 60 times with each factorisation.
+const SOLVES_PER_FACTOR: f64 = 15.0;
+
 /// Why no factorisation could be prepared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum PlanError {

@@ -6,12 +6,9 @@
 use super::ordering::reverse_cuthill_mckee;
 #[cfg(feature = "sparse")]
 use super::sparse::Analysis;
-use super::{Method, PlanError};
+use super::{Method, PlanError, SOLVES_PER_FACTOR};
 use crate::memory::OutOfMemory;
 use crate::pattern::Pattern;
-
-/// IDA solves between 3 and 60 times with each factorisation.
-pub(super) const SOLVES_PER_FACTOR: f64 = 15.0;
 
 /// Up to this size, analysing a pattern takes longer than it can save.
 const TINY: usize = 16;

@@ -192,7 +192,8 @@ impl<D> Builder<'_, D> {
 
     /// Like [`tstop`](Self::tstop), several times over and in any order. A run skips those that are
     /// not ahead of its start. Where the equations jump, have [`ontstop`](Self::ontstop) call
-    /// [`restart`](crate::Event::restart).
+    /// [`restart`](crate::Event::restart) and continue. The restart evaluates the equations at the
+    /// stop time itself, so switch them in the handler, or on `t >= stop` in a forward run.
     pub fn stop_times(mut self, times: impl Floats) -> Self {
         self.options.stop_times = self.floats("stop_times", times);
         self.options.stop_times.sort_unstable_by(f64::total_cmp);

@@ -14,8 +14,7 @@ mod symbolic;
 mod tests;
 mod tree;
 
-use super::plan::SOLVES_PER_FACTOR;
-use super::{FactorError, Factors, Scaled};
+use super::{FactorError, Factors, SOLVES_PER_FACTOR, Scaled};
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 use crate::pattern::Pattern;
