@@ -145,7 +145,7 @@ unsafe fn take(pool_address: *mut Pool, with_data: bool) -> N_Vector {
             8 * (nodes.len() % 32)
         };
         if !pool.starved.get()
-            && let Ok(zeros) = memory::filled(0.0, pool.len + stagger + 7)
+            && let Ok(zeros) = zeroed(pool.len + stagger + 7)
         {
             storage = zeros;
             let start = storage.as_mut_ptr();
@@ -176,6 +176,37 @@ unsafe fn take(pool_address: *mut Pool, with_data: bool) -> N_Vector {
     unsafe { (*node).vector.content = (&raw mut (*node).content).cast() };
     nodes.push(node);
     node.cast()
+}
+
+/// Storage for one vector. Every step streams through dozens of them, so on Linux long ones ask for
+/// huge pages, which saves most page faults and TLB misses.
+fn zeroed(len: usize) -> Result<Vec<f64>, OutOfMemory> {
+    let mut storage = memory::with_capacity::<f64>(len)?;
+    #[cfg(target_os = "linux")]
+    {
+        use std::ffi::{c_int, c_void};
+        unsafe extern "C" {
+            fn madvise(start: *mut c_void, len: usize, advice: c_int) -> c_int;
+        }
+        const MADV_HUGEPAGE: c_int = 14;
+        const HUGE_PAGE: usize = 2 << 20;
+        let start = storage.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(HUGE_PAGE);
+        let whole_pages = (len * size_of::<f64>()).saturating_sub(skipped) / HUGE_PAGE;
+        if whole_pages > 0 {
+            // SAFETY: the range lies within the allocation, and this advice changes no contents. If
+            // it is refused, nothing is lost.
+            unsafe {
+                madvise(
+                    start.add(skipped).cast(),
+                    whole_pages * HUGE_PAGE,
+                    MADV_HUGEPAGE,
+                )
+            };
+        }
+    }
+    storage.resize(len, 0.0);
+    Ok(storage)
 }
 
 unsafe extern "C" fn clone(model: N_Vector) -> N_Vector {
@@ -210,19 +241,19 @@ pub(super) unsafe fn norm_is_waived(vector: N_Vector) -> bool {
 }
 
 /// # Safety
-/// `vector` is a live vector with the serial layout.
+/// `vector` belongs to a live family.
 #[inline(always)]
 pub(super) unsafe fn data_of(vector: N_Vector) -> *mut f64 {
-    // SAFETY: the caller's promise.
-    unsafe { (*(*vector).content.cast::<_N_VectorContent_Serial>()).data }
+    // SAFETY: the caller's promise; such a vector is the start of its node.
+    unsafe { (*vector.cast::<Node>()).content.data }
 }
 
 /// # Safety
 /// As for [`data_of`].
 #[inline(always)]
 pub(super) unsafe fn len_of(vector: N_Vector) -> usize {
-    // SAFETY: the caller's promise.
-    unsafe { (*(*vector).content.cast::<_N_VectorContent_Serial>()).length as usize }
+    // SAFETY: as in `data_of`.
+    unsafe { (*vector.cast::<Node>()).content.length as usize }
 }
 
 /// # Safety

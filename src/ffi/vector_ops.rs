@@ -67,7 +67,7 @@ pub(super) fn tuned(len: usize, isa: Isa, ordered: bool) -> _generic_N_Vector_Op
 }
 
 /// # Safety
-/// `vector` is live and has data, of length `N` unless that is `ANY`. During `'v` no `&mut`
+/// `vector` belongs to a live family and has data, of length `N` unless that is `ANY`. During `'v` no `&mut`
 /// reference to that data exists, and no shared one if the result is written to.
 #[inline(always)]
 unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {

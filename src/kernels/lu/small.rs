@@ -8,6 +8,9 @@ const LARGEST: usize = 16;
 /// A solve waits on a chain of divisions, which each zero that it skips can break.
 const SKIPS_ZEROS_FROM: usize = 5;
 
+/// Further from the diagonal, a product is off that chain and cheaper than the test.
+const SKIPS_ZEROS_WITHIN: usize = 3;
+
 macro_rules! with_size {
     ($n:expr, $name:ident => $fixed:expr) => {
         with_constant!($n,
@@ -146,7 +149,9 @@ fn substitute<const N: usize>(lu: &Small, a: &[f64], b: &[f64]) -> [f64; N] {
     let (a, b) = (&a[..N * N], &b[..N]);
     let mut x = [0.0; N];
     unrolled!(i < N, { x[i] = b[usize::from(lu.rows[i])] });
-    let counts = |i: usize, k: usize| N < SKIPS_ZEROS_FROM || lu.occupied[k] >> i & 1 == 1;
+    let counts = |i: usize, k: usize| {
+        N < SKIPS_ZEROS_FROM || i.abs_diff(k) > SKIPS_ZEROS_WITHIN || lu.occupied[k] >> i & 1 == 1
+    };
     unrolled!(k < N, {
         for i in k + 1..N {
             if counts(i, k) {
