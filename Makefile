@@ -29,10 +29,12 @@ lint: setup
 	cargo fmt --check
 	cargo clippy --all-features --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
+	cd benches/peers && cargo fmt --all --check && cargo clippy --workspace -- -D warnings
 	scripts/lint-python.sh
 
 check-features: setup
-	for feature in "" reference serde sparse tracing; do \
+	cargo clippy --all-targets -- -D warnings
+	for feature in reference serde sparse tracing; do \
 	  cargo clippy --features "$$feature" -- -D warnings || exit 1; \
 	done
 
