@@ -29,6 +29,7 @@ pub(crate) enum Method {
         upper: usize,
         reordered: bool,
     },
+    #[cfg_attr(not(feature = "sparse"), allow(dead_code))]
     Sparse,
 }
 
