@@ -85,7 +85,7 @@ fn write_bindings(items: bindgen::Builder, name: &str) {
         .generate_comments(false)
         .formatter(bindgen::Formatter::None)
         .generate()
-        .expect("bindgen needs libclang: see Prerequisites in the README");
+        .expect("bindgen needs libclang: see Install in the README");
     // This bindgen predates edition 2024, where extern blocks are unsafe.
     let code = bindings
         .to_string()

@@ -95,9 +95,12 @@ impl Collected {
         if let Some(at) = self.pattern.position(row, column) {
             return Some(&mut self.values[at]);
         }
-        let room = self.values.len() + self.outside.len() < self.max_entries;
-        (room && self.outside.try_reserve(1).is_ok())
+        (self.is_within_limit() && self.outside.try_reserve(1).is_ok())
             .then(|| self.outside.entry((row, column)).or_insert(0.0))
+    }
+
+    fn is_within_limit(&self) -> bool {
+        self.values.len() + self.outside.len() < self.max_entries
     }
 }
 
@@ -134,6 +137,7 @@ pub(crate) enum Flaw {
     OutsideMatrix,
     OutsideBand { lower: usize, upper: usize },
     TooManyEntries,
+    OutOfMemory(OutOfMemory),
     NonFinite(f64),
 }
 
@@ -188,6 +192,10 @@ impl<'j> Jacobian<'j> {
             _ if row >= self.n || column >= self.n => Flaw::OutsideMatrix,
             _ if self.stray_value == 0.0 => return None,
             Storage::Laid(Layout::Band { lower, upper }, _) => Flaw::OutsideBand { lower, upper },
+            Storage::Collected(ref matrix) if matrix.is_within_limit() => {
+                let doubled = 2 * matrix.outside.len();
+                Flaw::OutOfMemory(OutOfMemory::of::<((usize, usize), f64)>(doubled))
+            }
             _ => Flaw::TooManyEntries,
         };
         Some(((row, column), flaw))

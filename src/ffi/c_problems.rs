@@ -6,7 +6,7 @@ use std::slice;
 use ndarray::{Array2, Array3};
 
 use super::plain::sys::*;
-use super::plain::{EventSink, Job};
+use super::plain::{EventSink, Job, require_no_log_files};
 use crate::error::{Error, ErrorKind, require};
 use crate::jacobian::Layout;
 use crate::memory;
@@ -148,6 +148,7 @@ impl RobertsonInC {
             numbers.all(|&x| x.is_normal() && x > 0.0),
             "{self:?} must hold only positive, finite numbers"
         );
+        require_no_log_files()?;
         let max_steps = max_steps.into();
         Ok(cproblem_robertson_settings {
             rates,

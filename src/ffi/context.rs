@@ -10,6 +10,9 @@ use crate::problem::Message;
 /// One failure brings a few messages, and IDA itself stops warning after ten.
 const MAX_MESSAGES: usize = 64;
 
+/// x86 and ARM, of 32 and of 64 bits, pass a `va_list` as one word. It is never read.
+type VaList = *mut c_void;
+
 pub(super) struct Context {
     raw: SUNContext,
     /// From `Box::into_raw`, since C holds a pointer to it.
@@ -31,7 +34,8 @@ struct RawContext {
 
 /// SUNDIALS sends warnings only to a logger, and its public interface can direct a logger only to
 /// files. So this begins with `struct SUNLogger_` of SUNDIALS 7.1.1, whose `queuemsg` replaces the
-/// printing. The context does not own it, and so reads no other field.
+/// printing. `SUNLogger_QueueMsg` then reads no other field, and since the context does not own the
+/// logger, nothing flushes or destroys it.
 #[repr(C)]
 struct Inbox {
     comm_and_rank: [c_int; 2],
@@ -42,7 +46,7 @@ struct Inbox {
         *const c_char,
         *const c_char,
         *const c_char,
-        *mut c_void,
+        VaList,
     ) -> SUNErrCode,
     flush_and_destroy: [*mut c_void; 2],
     messages: RefCell<Vec<Message>>,
@@ -66,7 +70,7 @@ impl Context {
             own_logger: 0,
             last_err: 0,
             err_handler: ptr::null_mut(),
-            comm: comm_no_mpi(),
+            comm: SUN_COMM_NULL as SUNComm,
         }))
         .cast();
         // SAFETY: the context is complete, and `drop` frees it before the inbox.
@@ -151,7 +155,7 @@ unsafe extern "C" fn keep_warning(
     _place: *const c_char,
     function: *const c_char,
     text: *const c_char,
-    _arguments: *mut c_void,
+    _arguments: VaList,
 ) -> SUNErrCode {
     // SAFETY: SUNDIALS passes the logger itself. At the logging level that sundials-sys builds, the
     // only caller is IDAProcessError, with C strings that it has already formatted.

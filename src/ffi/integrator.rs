@@ -30,6 +30,8 @@ pub(crate) struct Integrator {
     pub(super) sensitivities: [Vec<N_Vector>; 2],
     /// One per root function, for passing directions in and out.
     pub(super) root_signs: Vec<c_int>,
+    /// The last `solve` returned a root, and IDA still holds its crossings.
+    pub(super) at_root: bool,
     /// The band preconditioner's counter at the last restart, which does not reset it.
     pub(super) band_preconditioner_calls: Option<u64>,
     pub(super) integrals: Option<Family>,
@@ -154,6 +156,7 @@ impl Integrator {
     pub fn restart(&mut self, t: f64) -> Result<(), Error> {
         self.reset_preconditioner_count();
         self.shared.newton_output.set(None);
+        self.at_root = false;
         // SAFETY: the vectors are live, and IDA copies them.
         unsafe {
             self.check(IDAReInit(self.mem.0, t, self.y, self.yp))?;
@@ -252,14 +255,15 @@ impl Integrator {
         let flag = self.call(callbacks, |mem| unsafe {
             IDASolve(mem, target, &mut t, y, yp, task)
         })?;
+        self.at_root = flag == IDA_ROOT_RETURN;
         Ok((flag, t))
     }
 
     /// Appends the crossings of the root that `solve` has just returned.
     pub fn read_crossings(&mut self, crossings: &mut Vec<Crossing>) -> Result<(), Error> {
-        assert!(self.root_signs.len() >= self.shared.root_count.get());
-        // SAFETY: IDA writes one entry per root function, for which there is room. It fills its own
-        // array at the start of every run.
+        assert!(self.at_root && self.root_signs.len() >= self.shared.root_count.get());
+        // SAFETY: IDA writes one entry per root function, for which there is room. Its own array
+        // starts uninitialised, but was filled when it found this root.
         let flag = unsafe { IDAGetRootInfo(self.mem.0, self.root_signs.as_mut_ptr()) };
         self.check(flag)?;
         for (index, sign) in self.root_signs.iter().enumerate() {

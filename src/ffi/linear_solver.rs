@@ -7,7 +7,7 @@ use super::sys::*;
 use super::trampolines;
 use super::vector::Family;
 use crate::jacobian::Layout;
-use crate::memory::{self, OutOfMemory};
+use crate::memory::{OutOfMemory, rehearse};
 use crate::problem::Krylov;
 
 pub(super) struct LinearSolver(SUNLinearSolver);
@@ -109,12 +109,6 @@ impl Drop for LinearSolver {
         // SAFETY: we own it, and `Integrator` drops it after IDA and before the vectors.
         unsafe { SUNLinSolFree(self.0) };
     }
-}
-
-/// Tries an allocation of `words` doubles that SUNDIALS is about to make without a check.
-pub(super) fn rehearse(words: usize) -> Result<(), OutOfMemory> {
-    // The optimiser may remove an allocation that is never used.
-    memory::with_capacity::<f64>(words).map(|trial| drop(std::hint::black_box(trial)))
 }
 
 /// A Krylov solve, with its flag put in terms that IDA 7.1.1 acts on. IDA takes a failed

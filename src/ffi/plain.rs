@@ -18,6 +18,18 @@ pub(super) mod sys {
     include!(concat!(env!("OUT_DIR"), "/plain.rs"));
 }
 
+/// `SUNContext_Create` empties the files that these variables name, and crashes if it cannot.
+pub(super) fn require_no_log_files() -> Result<(), Error> {
+    for level in ["ERROR", "WARNING", "INFO", "DEBUG"] {
+        let variable = format!("SUNLOGGER_{level}_FILENAME");
+        require!(
+            std::env::var_os(&variable).is_none(),
+            "the environment variable {variable} is set; unset it to run plain C IDA"
+        );
+    }
+    Ok(())
+}
+
 /// What to run. The last four fields take the place of their counterparts in `options`.
 pub(crate) struct Request<'r> {
     pub options: &'r Options,
@@ -67,14 +79,7 @@ impl Job {
         let n = y0.len();
         options.validate(provided)?;
         options.validate_size(n)?;
-        // SUNDIALS empties the files that these name, and crashes if it cannot.
-        for level in ["ERROR", "WARNING", "INFO", "DEBUG"] {
-            let variable = format!("SUNLOGGER_{level}_FILENAME");
-            require!(
-                std::env::var_os(&variable).is_none(),
-                "the environment variable {variable} is set; unset it to run plain C IDA"
-            );
-        }
+        require_no_log_files()?;
         options.validate_state(["y0", "yp0"], y0, yp0)?;
         request.tolerances.validate_size(n)?;
         require!(!times.is_empty(), "tspan is empty; give the start time");

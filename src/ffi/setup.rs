@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 
 use super::context::Context;
 use super::integrator::{Integrator, Memory, SharedBox};
-use super::linear_solver::{LinearSolver, rehearse};
+use super::linear_solver::LinearSolver;
 use super::matrix::Matrix;
 use super::sys::*;
 use super::trampolines::{self, Shared};
@@ -14,7 +14,7 @@ use super::vector::{Family, values_mut};
 use super::vector_ops;
 use crate::error::Error;
 use crate::jacobian::Layout;
-use crate::memory::{self, OutOfMemory};
+use crate::memory::{self, OutOfMemory, rehearse};
 use crate::problem::{InitCond, Kernels, Krylov, LinSolver, Method, Options, Provided};
 
 impl Integrator {
@@ -58,6 +58,7 @@ impl Integrator {
             scratch,
             sensitivities: [Vec::new(), Vec::new()],
             root_signs: Vec::new(),
+            at_root: false,
             band_preconditioner_calls: None,
             integrals,
             shared,

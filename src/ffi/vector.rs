@@ -4,7 +4,7 @@
 //! allocate them. That makes them start as zeros, lets a refused allocation be reported, and keeps
 //! the temporaries of a second run from being allocated again.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::slice;
 
@@ -27,7 +27,9 @@ struct Pool {
     starved: Cell<bool>,
     /// See [`Family::waive_next_norm`].
     waived: Cell<N_Vector>,
-    nodes: RefCell<Vec<*mut Node>>,
+    /// The head of a chain through all nodes, which unlike a list needs no allocation to grow.
+    newest: Cell<*mut Node>,
+    count: Cell<usize>,
     /// Vectors that C has destroyed: those without data of their own, and those with.
     spare: [Cell<*mut Node>; 2],
 }
@@ -37,6 +39,7 @@ struct Node {
     vector: _generic_N_Vector,
     content: _N_VectorContent_Serial,
     storage: Vec<f64>,
+    older: *mut Node,
     next_spare: *mut Node,
 }
 
@@ -60,7 +63,8 @@ impl Family {
             first: Cell::new(ptr::null_mut()),
             starved: Cell::new(false),
             waived: Cell::new(ptr::null_mut()),
-            nodes: RefCell::new(Vec::with_capacity(32)),
+            newest: Cell::new(ptr::null_mut()),
+            count: Cell::new(0),
             spare: [const { Cell::new(ptr::null_mut()) }; 2],
         }))));
         let first = family.vector()?;
@@ -112,15 +116,17 @@ impl Drop for Family {
         // has already dropped every C object that holds a vector.
         unsafe {
             let pool = Box::from_raw(self.0.as_ptr());
-            for node in pool.nodes.take() {
-                drop(Box::from_raw(node));
+            let mut node = pool.newest.get();
+            while !node.is_null() {
+                node = Box::from_raw(node).older;
             }
         }
     }
 }
 
 /// A spare vector or a new one. It never returns null, which SUNDIALS' release build would not
-/// notice: without memory it shares the data of the first vector, and marks the pool as starved.
+/// notice: without memory for the data it shares that of the first vector, and marks the pool as
+/// starved. The small header cannot be refused, so callers that need many rehearse first.
 ///
 /// # Safety
 /// `pool_address` is that of a live pool.
@@ -134,16 +140,12 @@ unsafe fn take(pool_address: *mut Pool, with_data: bool) -> N_Vector {
         return node.as_ptr().cast();
     }
 
-    let mut nodes = pool.nodes.borrow_mut();
+    let number = pool.count.replace(pool.count.get() + 1);
     let mut storage = Vec::new();
     let mut data = ptr::null_mut();
     if with_data {
         // Long vectors would all begin at the same offset in a page, and so compete for cache sets.
-        let stagger = if pool.len < 512 {
-            0
-        } else {
-            8 * (nodes.len() % 32)
-        };
+        let stagger = if pool.len < 512 { 0 } else { 8 * (number % 32) };
         if !pool.starved.get()
             && let Ok(zeros) = zeroed(pool.len + stagger + 7)
         {
@@ -170,11 +172,12 @@ unsafe fn take(pool_address: *mut Pool, with_data: bool) -> N_Vector {
             data,
         },
         storage,
+        older: pool.newest.get(),
         next_spare: ptr::null_mut(),
     }));
     // SAFETY: the node was just allocated, and stays where it is.
     unsafe { (*node).vector.content = (&raw mut (*node).content).cast() };
-    nodes.push(node);
+    pool.newest.set(node);
     node.cast()
 }
 

@@ -81,10 +81,13 @@ unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {
 /// Defines each operation once, and an entry point to it for each instruction set. The bodies stay
 /// outside the entry points because a closure inside one would not be inlined.
 ///
-/// All rely on the same facts. SUNDIALS combines only vectors of one family, whose length picked
-/// `N`; its arrays hold `count` entries; and it does arithmetic between callbacks, when we hold no
-/// slice of any vector. The exception is `Probe::derivative`, which reads an input of the running
-/// callback and writes only our scratch vector. `tuned` hands out the AVX2 set only on a CPU that has it.
+/// All rely on the same facts:
+/// - SUNDIALS combines only vectors of one family, whose length picked `N`. The band preconditioner
+///   makes two serial vectors of its own, but they meet only each other.
+/// - Its arrays hold `count` entries.
+/// - It does arithmetic between callbacks, when we hold no slice of any vector. The exception is
+///   `Probe::derivative`, which reads an input of the running callback and writes only our scratch.
+/// - `tuned` hands out the AVX2 set only on a CPU that has it.
 macro_rules! operations {
     ($($field:ident: fn $name:ident<$(const $constant:ident: $kind:ty),*>
         ($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {

@@ -25,6 +25,7 @@ impl Isa {
         Self { avx2 }
     }
 
+    #[cfg(target_arch = "x86_64")]
     pub fn has_avx2(self) -> bool {
         self.avx2
     }

@@ -1,5 +1,7 @@
 //! Calling the user's code and checking what it wrote.
 
+use std::fmt;
+
 use super::callbacks::{Linearization, System};
 use super::options::Options;
 use super::outcome::Recoverable;
@@ -150,7 +152,23 @@ impl From<OutOfMemory> for Refusal {
     }
 }
 
+/// An error of ours on its way out of a callback that we wrote. It keeps its kind and its message.
+#[derive(Debug)]
+pub(crate) struct OwnFailure(pub Error);
+
+impl fmt::Display for OwnFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl std::error::Error for OwnFailure {}
+
 pub(crate) fn callback_failed(title: &str, t: f64, error: anyhow::Error) -> Error {
+    let error = match error.downcast() {
+        Ok(OwnFailure(error)) => return error,
+        Err(error) => error,
+    };
     let message = format!("{title} failed at t = {}: {error:#}", Number(t));
     Error::new(ErrorKind::Callback, message).with_source(error)
 }
@@ -283,6 +301,7 @@ impl Checked<'_> {
                 let setback = Setback::non_finite(Callee::JACOBIAN, at.t, row, Some(column), value);
                 return Err(Refusal::Retry(setback));
             }
+            Flaw::OutOfMemory(refused) => return Err(refused.into()),
             Flaw::OutsideMatrix => (
                 ErrorKind::Callback,
                 format!(
@@ -297,8 +316,8 @@ impl Checked<'_> {
             Flaw::TooManyEntries => (
                 ErrorKind::LimitExceeded,
                 format!(
-                    "for which there is no room in memory or within the limit of {}; write only \
-                     the non-zero entries, or raise `max_matrix_bytes`",
+                    "for which there is no room within the limit of {}; write only the non-zero \
+                     entries, or raise `max_matrix_bytes`",
                     Bytes(self.options.limits.matrix_bytes)
                 ),
             ),

@@ -14,7 +14,7 @@ mod validation;
 
 pub(crate) use callbacks::{Callbacks, Provided, System};
 pub use callbacks::{Linearization, Message, Progress};
-pub(crate) use checked::{Callee, Checked, Refusal, Setback, Trouble, callback_failed};
+pub(crate) use checked::{Callee, Checked, OwnFailure, Refusal, Setback, Trouble, callback_failed};
 pub(crate) use differentiator::Differentiator;
 pub use event::{Action, Event};
 pub(crate) use event::{Changes, EventState};

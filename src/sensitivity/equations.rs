@@ -14,10 +14,9 @@ use crate::autodiff::{
     self, Differentiable, DifferentiableObjective, Failure, Point, SparseJacobian, Tape, Term,
     Weights,
 };
-use crate::error::Error;
 use crate::jacobian::Jacobian;
 use crate::memory::{self, OutOfMemory};
-use crate::problem::{Callbacks, Options};
+use crate::problem::{Callbacks, Options, OwnFailure};
 use crate::results::DenseOutput;
 
 /// The model and the objective, linearised at one point of the forward run.
@@ -227,16 +226,14 @@ impl<'e> Equations<'e> {
     }
 
     fn error(&self, failure: Failure) -> anyhow::Error {
-        match failure {
-            Failure::User(error) => error,
-            Failure::OutOfMemory(refused) => Error::from(refused).into(),
+        let error = match failure {
+            Failure::User(error) => return error,
+            Failure::OutOfMemory(refused) => refused.into(),
             Failure::TooDense { entries } => {
                 let (n, remedy) = (self.at.y.len(), "use forward sensitivities");
-                (self
-                    .options
-                    .matrix_too_large("the Jacobian", n, entries, remedy))
-                .into()
+                (self.options).matrix_too_large("the Jacobian", n, entries, remedy)
             }
-        }
+        };
+        OwnFailure(error).into()
     }
 }

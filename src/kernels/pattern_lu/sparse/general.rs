@@ -1,8 +1,8 @@
 //! faer's sparse LU, with its own column ordering and partial pivoting.
 
 use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::sparse::linalg::LuError;
 use faer::sparse::linalg::lu::{LuRef, NumericLu, SymbolicLu, factorize_symbolic_lu};
+use faer::sparse::linalg::{LuError, colamd};
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMat};
 use faer::{Conj, MatMut, Par};
 
@@ -23,17 +23,21 @@ pub(super) struct GeneralLu {
 impl GeneralLu {
     pub fn new(pattern: &Pattern) -> Result<Self, OutOfMemory> {
         let converted = to_faer(pattern)?;
+        // After its workspace, faer's ordering takes two lists of indices without a check.
+        let (n, len) = (pattern.dim(), pattern.len());
+        let ordering = colamd::order_scratch::<u32>(n, n, len).size_bytes();
+        memory::rehearse(ordering / size_of::<f64>() + 8 * n)?;
         let symbolic =
             factorize_symbolic_lu(converted.as_ref(), Default::default()).map_err(|_| EXHAUSTED)?;
         let to_factor = symbolic.factorize_numeric_lu_scratch::<f64>(Par::Seq, Default::default());
         let to_solve = symbolic.solve_in_place_scratch::<f64>(1, Par::Seq);
         Ok(Self {
             pattern: converted,
-            values: memory::with_capacity(pattern.len())?,
+            values: memory::with_capacity(len)?,
             symbolic,
             numeric: NumericLu::new(),
             workspace: workspace(to_factor.or(to_solve))?,
-            probe: memory::filled(0.0, pattern.dim())?,
+            probe: memory::filled(0.0, n)?,
         })
     }
 }

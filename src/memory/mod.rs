@@ -1,5 +1,8 @@
 //! Allocation that reports failure instead of aborting, for every size that a user chooses.
 
+#[cfg(test)]
+mod tests;
+
 /// An allocation was refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct OutOfMemory {
@@ -18,12 +21,20 @@ impl OutOfMemory {
 
 /// Makes room for `additional` more values.
 pub(crate) fn reserve<T>(vec: &mut Vec<T>, additional: usize) -> Result<(), OutOfMemory> {
-    vec.try_reserve(additional)
-        .map_err(|_| OutOfMemory::of::<T>(vec.len().saturating_add(additional)))
+    let refused = OutOfMemory::of::<T>(vec.len().saturating_add(additional));
+    #[cfg(test)]
+    if additional > vec.capacity() - vec.len() && tests::refuses() {
+        return Err(refused);
+    }
+    vec.try_reserve(additional).map_err(|_| refused)
 }
 
 /// `Vec::with_capacity`.
 pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>, OutOfMemory> {
+    #[cfg(test)]
+    if tests::refuses() {
+        return Err(OutOfMemory::of::<T>(len));
+    }
     let mut vec = Vec::new();
     vec.try_reserve_exact(len)
         .map_err(|_| OutOfMemory::of::<T>(len))?;
@@ -56,4 +67,10 @@ pub(crate) fn push<T>(vec: &mut Vec<T>, value: T) -> Result<(), OutOfMemory> {
     reserve(vec, 1)?;
     vec.push(value);
     Ok(())
+}
+
+/// Tries an allocation of `words` doubles that SUNDIALS or faer is about to make without a check.
+pub(crate) fn rehearse(words: usize) -> Result<(), OutOfMemory> {
+    // The optimiser may remove an allocation that is never used.
+    with_capacity::<f64>(words).map(|trial| drop(std::hint::black_box(trial)))
 }
