@@ -181,7 +181,7 @@ impl Sequence {
 
     fn call(&mut self, first: bool) -> Result<(), Error> {
         let t = self.next_time();
-        let step = match self.choose.rng.u8(if first { 0..3 } else { 0..20 }) {
+        let step = match self.choose.rng.u8(if first { 0..3 } else { 0..21 }) {
             0..3 => self.begin()?,
             3..9 => Some(self.solver.step(t)?),
             9..12 => Some(self.solver.one_step(t)?),
@@ -190,6 +190,7 @@ impl Sequence {
                 let (y, yp) = self.start();
                 Some(self.solver.reinit(t, y, yp)?)
             }
+            15 => Some(self.solver.restart()?),
             _ => self.adjust().map(|()| None)?,
         };
         if let Some(step) = step {

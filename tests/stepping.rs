@@ -36,6 +36,7 @@ fn nothing_moves_before_a_run_has_begun() {
         solver.one_step(1.0),
         solver.interpolate(0.0),
         solver.reinit(0.0, Y0, YP0),
+        solver.restart(),
     ] {
         failure(result, NotInitialized, &["init_step"]);
     }
@@ -233,6 +234,30 @@ fn a_restart_keeps_the_counters_and_may_turn_round() {
 }
 
 #[test]
+fn a_restart_after_a_change_of_the_data_is_consistent_and_keeps_the_counters() {
+    let circuit = || {
+        Ida::mass_form_with(1.0, &[("v", 1.0), ("i", 0.0)], |source, _t, y, f| {
+            (f[0], f[1]) = (y[1], *source - y[0] - y[1]);
+        })
+    };
+    let mut solver = circuit().rtol(1e-8).build().unwrap();
+    solver.init_step(0.0, [0.0, 1.0], [1.0, -1.0]).unwrap();
+    solver.step(LN_2).unwrap();
+    let before = solver.stats();
+
+    *solver.data_mut() = 0.0;
+    let restarted = solver.restart().unwrap();
+    assert_eq!(restarted.t, LN_2);
+    assert_all_near(&restarted.y, &[0.5, -0.5], 1e-6);
+    assert_eq!(solver.stats().steps, before.steps);
+    assert_all_near(&solver.step(2.0 * LN_2).unwrap().y, &[0.25, -0.25], 1e-6);
+
+    let mut solver = circuit().initial_sensitivities([0]).build().unwrap();
+    solver.init_step(0.0, [0.0, 1.0], [1.0, -1.0]).unwrap();
+    failure(solver.restart(), ErrorKind::Unsupported, &["stop_times"]);
+}
+
+#[test]
 fn a_run_goes_on_after_its_step_limit() {
     let mut solver = started(decay().max_steps(10));
     let mut failures = 0;
@@ -315,6 +340,10 @@ fn a_solution_that_leaves_its_constraint_or_overflows_is_an_error() {
         .solve([0.0, 2.0], [1.0], [-1.0])
         .unwrap_err();
     assert_near(error.t().unwrap(), 1.0, 1e-6);
+    assert!(
+        error.to_string().contains("y[0] is at the bound"),
+        "{error}"
+    );
 
     let builder = Ida::builder(|_t, y, yp, r| r[0] = yp[0] - y[0]).max_steps(usize::MAX);
     let error = builder

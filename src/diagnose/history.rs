@@ -48,14 +48,29 @@ pub(super) fn dominant_error(evidence: &Evidence<'_>, options: &Options) -> Opti
     // An error far within the tolerance is not what holds the step down.
     let dominates = evidence.y.len() > 1 && share > 0.8 && largest > 0.01;
     let value = *evidence.y.get(variable).filter(|_| dominates)?;
+    let allowed = options.tolerances.allowed(variable, value);
+    let advice = if evidence.steps_since_start == 0 {
+        let given = evidence.yp[variable];
+        let seen = given + evidence.weighted_errors[variable] * allowed / evidence.step_size;
+        format!(
+            "Its derivative at the start may be wrong, as is usual for an algebraic variable: {} \
+             is {}, and the step saw {}. Start with that rate, or raise its entry in `atol_vec`. \
+             If the rate is absurd, the variable jumps, and the start is probably inconsistent.",
+            options.names.entry("yp", variable),
+            Number(given),
+            roughly(seen)
+        )
+    } else {
+        "It may jump or blow up here: put a jump in `stop_times` or at a root, with a handler that \
+         calls `restart()`. If it is only noisy, raise its entry in `atol_vec`."
+            .to_owned()
+    };
     let text = format!(
-        "{} = {} makes up {:.0} % of the last error estimate, with a tolerance of {}. It may jump \
-         or blow up here: put a jump in `stop_times` or at a root, with a handler that calls \
-         `restart()`. If it is only noisy, raise its entry in `atol_vec`.",
+        "{} = {} makes up {:.0} % of the last error estimate, with a tolerance of {}. {advice}",
         options.names.entry("y", variable),
         Number(value),
         100.0 * share,
-        roughly(options.tolerances.allowed(variable, value))
+        roughly(allowed)
     );
     let cause = Cause::DominantError { variable, share };
     Some(Finding { cause, text })
@@ -89,14 +104,14 @@ pub(super) fn no_preconditioner(
 pub(super) fn pace(evidence: &Evidence<'_>, options: &Options, explained: bool) -> Option<Finding> {
     let stuck = evidence.steps_since_start > 0 && evidence.step_is_lost_in_rounding();
     match evidence.symptom() {
-        Symptom::Stalled => Some(stalled(evidence, explained)),
-        Symptom::StepFailed if stuck && !explained => Some(stalled(evidence, explained)),
+        Symptom::Stalled => Some(stalled(evidence, options, explained)),
+        Symptom::StepFailed if stuck && !explained => Some(stalled(evidence, options, explained)),
         Symptom::OutOfSteps => Some(step_limit(evidence, options, explained)),
         _ => None,
     }
 }
 
-fn stalled(evidence: &Evidence<'_>, explained: bool) -> Finding {
+fn stalled(evidence: &Evidence<'_>, options: &Options, explained: bool) -> Finding {
     let (t, step_size) = (evidence.t, evidence.step_size.abs());
     let mut text = format!(
         "Time has stalled: the step is down to {}",
@@ -112,8 +127,26 @@ fn stalled(evidence: &Evidence<'_>, explained: bool) -> Finding {
                   with a `rootfn`, or change the model there."
         }
     };
+    if let Some(variable) = pressing_on_its_bound(evidence, options) {
+        text += &format!(
+            " {} is at the bound that `constraints` sets and heads across it, so the true solution \
+             may not keep that constraint.",
+            options.names.entry("y", variable)
+        );
+    }
     let cause = Cause::Stalled { t, step_size };
     Finding { cause, text }
+}
+
+fn pressing_on_its_bound(evidence: &Evidence<'_>, options: &Options) -> Option<usize> {
+    let direction = evidence.step_size.signum();
+    let mut constraints = options.constraints.iter();
+    let pressing = constraints.find(|&&(variable, constraint)| {
+        let heading = evidence.yp[variable] * direction;
+        let at_bound = evidence.y[variable].abs() <= options.tolerances.atol(variable);
+        at_bound && heading != 0.0 && !constraint.allows(heading)
+    });
+    pressing.map(|&(variable, _)| variable)
 }
 
 fn step_limit(evidence: &Evidence<'_>, options: &Options, explained: bool) -> Finding {

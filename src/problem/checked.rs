@@ -382,8 +382,8 @@ impl Checked<'_> {
             other => other,
         };
         let message = format!(
-            "{} never wrote {} at t = {}; assign each entry ({} in all) in every call (they do not arrive \
-             zeroed, so `+=` alone is not enough)",
+            "{} never wrote {} at t = {}; assign each entry in every call (they do not arrive \
+             zeroed, so `+=` alone is not enough), and check that {} is the right number of them",
             callee.title,
             callee.entry(index, &self.options.names),
             Number(t),

@@ -32,10 +32,7 @@ impl Comparison {
                  run; if they do, this is a bug in sundials-ida."
             );
         }
-        writeln!(
-            f,
-            "Not equal to C IDA. Only agreement within tolerance is expected, because:"
-        )?;
+        writeln!(f, "Not equal to C IDA, and not expected to be, because:")?;
         (self.caveats().iter()).try_for_each(|caveat| writeln!(f, "  - {caveat}"))
     }
 

@@ -24,7 +24,7 @@ impl<D> Ida<'_, D> {
     ///
     /// C IDA has no `auto()`, `sparse()`, `sparsity` or automatic derivatives, and runs here without
     /// sensitivities and quadratures. With any of these it takes the nearest stock form, and
-    /// [`Comparison::caveats`] says that the numbers need only be close.
+    /// [`Comparison::caveats`] says why the numbers may differ.
     ///
     /// # Errors
     /// On bad input, a deadline or a cancellation, or if the C side would exceed a limit on size.

@@ -105,6 +105,6 @@ stats! {
     sens_res_evals,
     /// Evaluations of the integrands (`IDAGetQuadNumRhsEvals`).
     quad_evals,
-    /// Restarts by an event or by `reinit`.
+    /// Restarts within the run, as by an event, `restart` or `reinit`.
     restarts,
 }

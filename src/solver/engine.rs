@@ -17,6 +17,8 @@ pub(crate) struct Engine {
     pub times: Vec<f64>,
     pub y0: Vec<f64>,
     pub yp0: Vec<f64>,
+    /// `yp0` is ours, and not the user's.
+    pub yp0_is_guessed: bool,
     pub spare: Vec<f64>,
     pub(super) session: Option<Box<Session>>,
     pub(super) phase: Phase,
@@ -42,6 +44,7 @@ impl Engine {
             times: Vec::new(),
             y0: Vec::new(),
             yp0: Vec::new(),
+            yp0_is_guessed: false,
             spare: Vec::new(),
             session: None,
             phase: Phase::Idle,
@@ -73,6 +76,7 @@ impl Engine {
             "no yp0 is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
              pass yp0 to `solve`"
         );
+        self.yp0_is_guessed = true;
         self.yp0.clear();
         memory::reserve(&mut self.yp0, n)?;
         self.yp0.resize(n, 0.0);
@@ -119,6 +123,7 @@ impl Engine {
             Some(session) => session,
             empty => empty.insert(Box::new(Session::new(n, options, system.provided())?)),
         };
+        session.chooses_rates = self.yp0_is_guessed;
         let start = Point {
             t: t0,
             y: &self.y0,
@@ -233,6 +238,19 @@ impl Engine {
         self.drive(system, Phase::Stepping, |session, problem| {
             session.restart(problem, Restart::AsIs)?;
             Ok(session.step(t, Flag::Success, problem.options)?)
+        })
+    }
+
+    /// Restarts the current run where it stands.
+    pub fn restart(&mut self, system: &mut dyn System) -> Result<Step, Error> {
+        if self.running()?.1.sensitivity_count() > 0 {
+            let message = "`restart` cannot carry sensitivities, since its time may depend on the \
+                           parameters; use `solve` with `stop_times`, and restart in `ontstop`";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        self.drive(system, Phase::Stepping, |session, problem| {
+            session.restart(problem, Restart::Corrected)?;
+            Ok(session.step(session.t, Flag::Success, problem.options)?)
         })
     }
 

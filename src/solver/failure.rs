@@ -102,7 +102,7 @@ impl Session {
     }
 
     /// After a failure, IDA's output vectors may hold a trial point or nothing new at all.
-    fn return_to_accepted_state(&mut self, code: i32, steps: u64) -> Result<(), Error> {
+    pub fn return_to_accepted_state(&mut self, code: i32, steps: u64) -> Result<(), Error> {
         if steps > 0 {
             let probe = self.integrator.probe();
             let (end, step) = (probe.time(), probe.last_step());
@@ -187,8 +187,8 @@ fn usual_remedy(kind: ErrorKind, code: i32) -> Option<&'static str> {
         }
         ErrorKind::ConvFail => {
             "check that the start is consistent and that the equations still have a solution here, \
-             and put any jump of the model in `stop_times` or at a root, with a handler that \
-             calls `restart()`"
+             put any jump of the model in `stop_times` or at a root (with a handler that calls \
+             `restart()`), or set `max_step_size` if it turns sharply"
         }
         ErrorKind::ConstrFail => "check that the true solution keeps the `constraints`",
         _ => return None,

@@ -68,6 +68,7 @@ pub struct Ida<'a, D: 'a = ()> {
 
 impl<'a, D> Ida<'a, D> {
     pub(crate) fn read_start(&mut self, y0: impl Floats, yp0: impl Floats) -> Result<(), Error> {
+        self.engine.yp0_is_guessed = false;
         collect_floats("y0", y0, &mut self.engine.y0)?;
         collect_floats("yp0", yp0, &mut self.engine.yp0)
     }
@@ -94,6 +95,9 @@ impl<'a, D> Ida<'a, D> {
     /// Like [`solve`](Self::solve), without a guess for the derivatives. It needs
     /// [`compute_initcond`](crate::Builder::compute_initcond), which the
     /// [mass form](Ida::mass_form) sets by itself.
+    ///
+    /// The derivatives of algebraic variables start at 0, and row 0 shows that. If a first step fails
+    /// over them, here or after an event, the run restarts once with the rates that this step saw.
     pub fn solve_from(&mut self, tspan: impl Floats, y0: impl Floats) -> Result<Solution, Error> {
         collect_floats("tspan", tspan, &mut self.engine.times)?;
         collect_floats("y0", y0, &mut self.engine.y0)?;
@@ -186,6 +190,16 @@ impl<'a, D> Ida<'a, D> {
         self.engine.reinit(&mut self.callbacks, t)
     }
 
+    /// Restarts the run where it stands, as any jump in the equations requires, and gives the state
+    /// there. Like [`Event::restart`](crate::Event::restart), it recomputes the derivatives and the
+    /// algebraic variables if [`compute_initcond`](crate::Builder::compute_initcond) is set.
+    ///
+    /// # Errors
+    /// If there is no run, it has sensitivities, or no consistent values are found.
+    pub fn restart(&mut self) -> Result<Step, Error> {
+        self.engine.restart(&mut self.callbacks)
+    }
+
     /// Sets or cancels the stop time. While stepping, this holds for the current run only; at any
     /// other moment it also replaces [`Builder::tstop`](crate::Builder::tstop).
     ///
@@ -269,7 +283,7 @@ impl<'a, D> Ida<'a, D> {
     }
 
     /// The user data. This does not restart the integrator: after a change that makes the equations
-    /// jump, call [`init_step`](Self::init_step), or [`reinit`](Self::reinit) with consistent values.
+    /// jump, call [`restart`](Self::restart).
     pub fn data_mut(&mut self) -> &mut D {
         &mut self.callbacks.data
     }

@@ -8,6 +8,7 @@ mod builder;
 mod departure;
 mod engine;
 mod failure;
+mod first_step;
 mod forward;
 mod ida;
 mod jacobian_check;

@@ -26,6 +26,9 @@ pub(super) struct Session {
     pub direction: Option<f64>,
     /// The last restart. A failure before the first step spoils IDA's own copy.
     pub start: Start,
+    /// The run began without derivatives from the user, so those of algebraic variables are ours to
+    /// choose.
+    pub chooses_rates: bool,
     /// A restart that must come before the next step.
     pub pending: Option<Restart>,
     pub stops: Stops,
@@ -45,6 +48,8 @@ pub(super) struct Start {
     pub t: f64,
     pub y: Vec<f64>,
     pub yp: Vec<f64>,
+    /// Whether `InitCond` was applied to it.
+    pub corrected: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,7 +102,9 @@ impl Session {
                 t: 0.0,
                 y: memory::filled(0.0, n)?,
                 yp: memory::filled(0.0, n)?,
+                corrected: false,
             },
+            chooses_rates: false,
             pending: None,
             stops: Stops::default(),
             armed: None,
@@ -175,6 +182,7 @@ impl Session {
         let (y, yp) = self.integrator.state();
         self.start.y.copy_from_slice(y);
         self.start.yp.copy_from_slice(yp);
+        self.start.corrected = correction.is_some();
         self.work.watch.restart(self.earlier.steps, t, y, yp)?;
         if let Some(forward) = &mut self.work.forward {
             let p = &options.params;

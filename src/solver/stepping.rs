@@ -168,7 +168,8 @@ impl Session {
         heard.map(|()| flag)
     }
 
-    /// Gets past a failed call with a restart, if it failed only over a root of a slow function.
+    /// Gets past a failed call with a restart, if it failed only over a root of a slow function, or
+    /// over derivatives that we guessed.
     #[cold]
     fn recover(
         &mut self,
@@ -188,6 +189,16 @@ impl Session {
                 Ok(false) => {}
                 Err(error) => self.work.fatal = Some(error),
             }
+        }
+        // The restart is not corrected again, so there is only one second try.
+        let guessed = steps == 0 && self.chooses_rates && self.start.corrected;
+        if code == flags::IDA_ERR_FAIL
+            && guessed
+            && self.work.fatal.is_none()
+            && self.learn_algebraic_rates(problem.options)?
+        {
+            self.integrator.take_messages();
+            return self.return_to_accepted_state(code, steps);
         }
         self.conclude(problem, code, attempt)
     }

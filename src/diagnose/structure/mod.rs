@@ -118,7 +118,8 @@ pub(super) fn wrong_marks(
     (!faults.is_empty()).then(|| Finding {
         cause: Cause::AlgebraicMarks { missing, surplus },
         text: format!(
-            "`algebraic_vars_idx` is probably wrong, and `InitCond::Yp0` relies on it: {}.",
+            "`InitCond::Yp0` relies on `algebraic_vars_idx`, which does not seem to match the \
+             equations: {}.",
             faults.join("; ")
         ),
     })

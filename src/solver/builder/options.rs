@@ -128,7 +128,8 @@ impl<D> Builder<'_, D> {
     }
 
     /// The variables whose derivatives appear in no equation. [`InitCond::Yp0`] and
-    /// [`exclude_algvar_from_error`](Self::exclude_algvar_from_error) need them.
+    /// [`exclude_algvar_from_error`](Self::exclude_algvar_from_error) need them. By default there
+    /// are none.
     pub fn algebraic_vars_idx(mut self, indices: impl IntoIterator<Item: Borrow<usize>>) -> Self {
         self.options.algebraic = self.indices("algebraic_vars_idx", indices);
         self.options.algebraic.sort_unstable();
