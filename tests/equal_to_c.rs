@@ -94,6 +94,37 @@ fn every_small_size_on_every_solver() {
     }
 }
 
+/// A short basis leaves solves unconverged, and one as long as the system ends in cancellation.
+#[test]
+fn gmres_with_any_length_of_basis() {
+    let (mut iterations, mut failures) = (0, 0);
+    for (n, seed) in (1..=7).flat_map(|n| (0..4).map(move |seed| (n, seed))) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let stiffness: Vec<f64> = (0..n).map(|_| 10_f64.powi(rng.i32(0..3))).collect();
+        let start = [vec![0.0; n], vec![0.0; n]];
+        for maxl in [1, 2, 3, n] {
+            let builder = || {
+                let stiffness = stiffness.clone();
+                let cascade = Ida::builder(move |t, y, yp, r| {
+                    for (i, r) in r.iter_mut().enumerate() {
+                        let inflow = if i == 0 { t.sin() } else { y[i - 1] };
+                        *r = yp[i] + stiffness[i] * (y[i] - inflow);
+                    }
+                });
+                (cascade.rtol(1e-3).atol(1e-6).max_steps(100_000))
+                    .linsolver(LinSolver::spgmr().maxl(maxl))
+            };
+            let stats = equal_to_driver(builder, &[0.0, 1.0, 3.0], &start).stats;
+            iterations += stats.lin_iters;
+            failures += stats.lin_conv_fails;
+        }
+    }
+    assert!(
+        iterations > 10_000 && failures > 1000,
+        "{iterations}, {failures}"
+    );
+}
+
 #[test]
 fn every_short_chain_dense_and_banded() {
     for links in 1..=7 {

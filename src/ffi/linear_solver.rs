@@ -4,11 +4,12 @@ use std::ffi::{c_int, c_void};
 
 use super::matrix::Matrix;
 use super::sys::*;
-use super::trampolines;
+
 use super::vector::Family;
+use super::{gmres, trampolines};
 use crate::jacobian::Layout;
 use crate::memory::{OutOfMemory, rehearse};
-use crate::problem::Krylov;
+use crate::problem::{Kernels, Krylov};
 
 pub(super) struct LinearSolver(SUNLinearSolver);
 
@@ -68,6 +69,7 @@ impl LinearSolver {
         preconditioned: bool,
         maxl: usize,
         max_restarts: usize,
+        kernels: Kernels,
         vectors: &Family,
         context: SUNContext,
     ) -> Result<Self, OutOfMemory> {
@@ -94,7 +96,11 @@ impl LinearSolver {
                 Krylov::Fgmres => SUNLinSol_SPFGMRSetMaxRestarts(solver.0, restarts),
                 Krylov::Bicgstab | Krylov::Tfqmr => 0,
             };
-            (*(*solver.0).ops).solve = Some(solve_and_report);
+            let tuned = method == Krylov::Gmres && max_restarts == 0 && kernels != Kernels::Stock;
+            (*(*solver.0).ops).solve = Some(match tuned {
+                true => solve_and_report::<true>,
+                false => solve_and_report::<false>,
+            });
         }
         Ok(solver)
     }
@@ -113,17 +119,19 @@ impl Drop for LinearSolver {
 
 /// A Krylov solve, with its flag put in terms that IDA 7.1.1 acts on. IDA takes a failed
 /// Jacobian-vector product for success, and TFQMR reports one recoverable failure as fatal.
-unsafe extern "C" fn solve_and_report(
+unsafe extern "C" fn solve_and_report<const OUR_GMRES: bool>(
     solver: SUNLinearSolver,
     matrix: SUNMatrix,
     x: N_Vector,
     b: N_Vector,
     tolerance: f64,
 ) -> c_int {
-    // SAFETY: these are IDA's own arguments, passed on to the function that the table first held.
+    // SAFETY: these are IDA's own arguments, passed on to the function that the table first held, or
+    // to ours, which `krylov` picks only for GMRES without restarts.
     let (id, flag) = unsafe {
         let id = SUNLinSolGetID(solver);
         let solve = match id {
+            _ if OUR_GMRES => gmres::solve,
             self::GMRES => SUNLinSolSolve_SPGMR,
             self::FGMRES => SUNLinSolSolve_SPFGMR,
             self::BICGSTAB => SUNLinSolSolve_SPBCGS,

@@ -8,6 +8,7 @@ pub(crate) mod c_problems;
 mod context;
 mod counters;
 mod extras;
+mod gmres;
 mod integrator;
 mod linear_solver;
 mod matrix;

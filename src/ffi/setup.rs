@@ -143,7 +143,7 @@ impl Integrator {
         let (mem, context, n) = (self.mem.0, self.context.raw(), self.len());
         let choice = options.linsolver.fitted(n);
         if let Method::Krylov(method) = choice.method {
-            return self.attach_krylov(method, &choice, provided);
+            return self.attach_krylov(method, &choice, options.kernels, provided);
         }
         let layout = choice.layout();
         let matrix = self.matrix.insert(Matrix::new(n, layout, context)?);
@@ -168,6 +168,7 @@ impl Integrator {
         &mut self,
         method: Krylov,
         choice: &LinSolver,
+        kernels: Kernels,
         provided: Provided,
     ) -> Result<(), Error> {
         let (mem, n) = (self.mem.0, self.len());
@@ -178,6 +179,7 @@ impl Integrator {
             preconditioned,
             choice.maxl.unwrap_or(0),
             choice.max_restarts.unwrap_or(0),
+            kernels,
             &self.shared.vectors,
             self.context.raw(),
         )?;

@@ -44,7 +44,7 @@ pub(super) fn stock() -> _generic_N_Vector_Ops {
 }
 
 /// The length parameter of kernels that read the length from the vector.
-const ANY: usize = 0;
+pub(super) const ANY: usize = 0;
 
 /// The table for vectors of `len` values. With `ordered`, sums keep SUNDIALS' order.
 pub(super) fn tuned(len: usize, isa: Isa, ordered: bool) -> _generic_N_Vector_Ops {
@@ -70,7 +70,7 @@ pub(super) fn tuned(len: usize, isa: Isa, ordered: bool) -> _generic_N_Vector_Op
 /// `vector` belongs to a live family and has data, of length `N` unless that is `ANY`. During `'v` no `&mut`
 /// reference to that data exists, and no shared one if the result is written to.
 #[inline(always)]
-unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {
+pub(super) unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {
     // SAFETY: the caller's promise. `Cell<f64>` has the layout of `f64`, and may be aliased.
     unsafe {
         let len = if N == ANY { len_of(vector) } else { N };

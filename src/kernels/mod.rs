@@ -1,5 +1,6 @@
 //! Tuned vector operations and factorisations. Nothing here knows a SUNDIALS type.
 
+pub(crate) mod gram_schmidt;
 mod isa;
 mod lu;
 pub(crate) mod passes;
