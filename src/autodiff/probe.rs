@@ -5,8 +5,9 @@ use super::{Dependencies, Failure, Point, scatter};
 use crate::memory::{self, OutOfMemory};
 use crate::pattern::Pattern;
 
-/// A residual as a function of `y` and `yp`. `Ok(false)` means that the point is outside the
-/// model's domain or that the result is not finite; an error aborts the work in hand.
+/// A residual as a function of `y` and `yp`, which writes all of its output. `Ok(false)` means that
+/// the point is outside the model's domain or that the result is not finite; an error aborts the work
+/// in hand.
 pub(crate) type Residual<'r> = dyn FnMut(&[f64], &[f64], &mut [f64]) -> anyhow::Result<bool> + 'r;
 
 /// The multiples of a step to try, in turn, until one stays inside the domain.
@@ -69,7 +70,6 @@ impl Trial {
             self.y[j] += dy;
             self.yp[j] += dyp;
         }
-        self.r.fill(0.0);
         let inside = residual(&self.y, &self.yp, &mut self.r);
         for j in columns {
             (self.y[j], self.yp[j]) = (at.y[j], at.yp[j]);
@@ -131,7 +131,6 @@ impl<'p, 'r> Prober<'p, 'r> {
                 y[j] = at.y[j] + multiple * scatter(j, 3) * dy;
                 yp[j] = at.yp[j] + multiple * scatter(j, 4) * dyp;
             }
-            r.fill(0.0);
             inside = residual(&y, &yp, &mut r).map_err(Failure::User)?;
             if inside {
                 break;
