@@ -656,8 +656,10 @@ fn counters_and_progress_add_up_across_restarts() {
             stats.res_evals + stats.lin_res_evals + stats.prec_res_evals,
             residuals
         );
-        // Of the two calls that plan the way off the root, one replaces a call of IDA's own.
-        assert_eq!((stats.root_evals + 1, stats.restarts), (roots, 3));
+        // Of the two calls that plan the way off the root, one replaces a call of IDA's own. Each
+        // correction that moves the state takes two.
+        assert!(matches!(roots - stats.root_evals, 1 | 3 | 5 | 7));
+        assert_eq!(stats.restarts, 3);
         assert_eq!(reports, Vec::from_iter(1..=stats.steps));
     }
 }

@@ -5,7 +5,8 @@
 mod checks;
 
 use checks::*;
-use sundials_ida::{Action, Builder, Cause, ErrorKind, Ida, InitCond};
+use sundials_ida::anyhow::Result;
+use sundials_ida::{Action, Builder, Cause, ErrorKind, Ida, InitCond, Model, Objective, Scalar};
 
 /// A capacitor charges through a resistor, from a sine that is switched on at `on`.
 fn circuit(on: f64) -> Builder<'static> {
@@ -13,6 +14,30 @@ fn circuit(on: f64) -> Builder<'static> {
         let source = if t >= on { (t - on).sin() } else { 0.0 };
         (f[0], f[1]) = (y[1], source - y[0] - y[1]);
     })
+}
+
+/// The same from t = 0, with the amplitude as its parameter.
+struct Circuit;
+
+impl Model for Circuit {
+    fn residual<S: Scalar>(&self, t: S, y: &[S], yp: &[S], p: &[S], r: &mut [S]) -> Result<()> {
+        (r[0], r[1]) = (yp[0] - y[1], p[0] * t.sin() - y[0] - y[1]);
+        Ok(())
+    }
+}
+
+impl Objective for Circuit {
+    fn at_output<S: Scalar>(&self, _index: usize, _t: f64, y: &[S], _p: &[S]) -> S {
+        y[0]
+    }
+}
+
+fn model() -> Builder<'static, Circuit> {
+    let builder = Ida::autodiff(Circuit).params([3.0]).algebraic_vars_idx([1]);
+    builder
+        .compute_initcond(InitCond::Yp0)
+        .rtol(1e-8)
+        .max_steps(5000)
 }
 
 fn voltage(t: f64) -> f64 {
@@ -34,12 +59,7 @@ fn a_driven_circuit_starts_from_rest_without_derivatives() {
 
 #[test]
 fn it_does_so_backward_and_with_sensitivities() {
-    let builder = Ida::parametric(|t, y, yp, p, r| {
-        (r[0], r[1]) = (yp[0] - y[1], p[0] * t.sin() - y[0] - y[1]);
-    });
-    let builder = builder.params([3.0]).sensitivities(true);
-    let builder = builder.algebraic_vars_idx([1]).rtol(1e-8).max_steps(5000);
-    let mut solver = builder.compute_initcond(InitCond::Yp0).build().unwrap();
+    let mut solver = model().sensitivities(true).build().unwrap();
     for end in [1.0, -1.0] {
         let solution = solver.solve_from([0.0, end], [0.0, 0.0]).unwrap();
         assert_near(solution.values.y[[1, 0]], 3.0 * voltage(end), 1e-6);
@@ -61,9 +81,41 @@ fn it_does_so_when_an_event_switches_it_on() {
 }
 
 #[test]
-fn a_given_derivative_is_kept_and_blamed() {
+fn it_does_so_when_stepped_by_hand() {
+    let mut solver = circuit(2.0).tstop(2.0).build().unwrap();
+    solver.init_step(0.0, [0.0, 0.0], [0.0, 0.0]).unwrap();
+    solver.step(2.0).unwrap();
+    solver.restart().unwrap();
+    assert_near(solver.step(3.0).unwrap().y[0], voltage(1.0), 2e-6);
+}
+
+#[test]
+fn it_does_so_for_a_gradient() {
+    for steps in [5, 1000] {
+        let mut solver = model().checkpoint_steps(steps).build().unwrap();
+        let gradient = solver.gradient(&Circuit, [0.0, 1.0], [0.0; 2], [0.0; 2]);
+        assert_near(gradient.unwrap().params[0], voltage(1.0), 1e-6);
+    }
+}
+
+#[cfg(feature = "reference")]
+#[test]
+fn the_comparison_says_that_c_gives_up_there() {
     let mut solver = circuit(0.0).build().unwrap();
-    solver.solve_from([0.0, 1.0], [0.0, 0.0]).unwrap();
+    let comparison = solver
+        .compare_with_c([0.0, 1.0], [0.0; 2], [0.0; 2])
+        .unwrap();
+    assert!(comparison.wrapper().error.is_none() && comparison.c().error.is_some());
+    assert!(
+        comparison.caveats()[0].contains("first step"),
+        "{comparison}"
+    );
+}
+
+#[test]
+fn without_a_correction_the_wrong_derivative_is_named() {
+    let builder = Ida::autodiff(Circuit).params([1.0]).names(["v", "i"]);
+    let mut solver = builder.build().unwrap();
     let result = solver.solve([0.0, 1.0], [0.0, 0.0], [0.0, 0.0]);
     let words = ["yp[1] (i) is 0, and the step saw 1."];
     let error = failure(result, ErrorKind::ErrFail, &words);

@@ -356,6 +356,19 @@ fn a_solution_that_leaves_its_constraint_or_overflows_is_an_error() {
 }
 
 #[test]
+fn a_failure_that_leaves_an_overflowed_state_ends_the_run() {
+    let builder = Ida::builder(|_t, _y, yp, r| r[0] = yp[0] - 1e303)
+        .jacfn(|_t, _y, _yp, _r, cj, jac| jac[[0, 0]] = cj)
+        .rootfn(1, |t, _y, _yp, g| {
+            g[0] = if t == 0.0 { 1.0 } else { f64::NAN }
+        });
+    let mut solver = builder.build().unwrap();
+    solver.init_step(0.0, [f64::MAX], [1e303]).unwrap();
+    failure(solver.step(1.0), ErrorKind::Callback, &["NaN"]);
+    failure(solver.step(0.0), NotInitialized, &["init_step"]);
+}
+
+#[test]
 fn a_long_run_can_be_followed_by_a_corrected_start() {
     let builder = decay()
         .max_step_size(5e-5)

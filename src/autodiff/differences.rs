@@ -5,7 +5,8 @@ use std::iter;
 use super::matrix::Matrix;
 use super::probe::{Prober, Trial};
 use super::refine::Entries;
-use super::{Failure, Point, Residual, Weights, refill, scatter};
+use super::{Failure, Point, Residual, Weights, scatter};
+use crate::memory::refill;
 use crate::pattern::Pattern;
 
 /// A row that is mispredicted by less than this share is as good as differences get.

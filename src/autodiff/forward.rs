@@ -7,7 +7,8 @@ use super::active::Derivative;
 use super::frame::Frame;
 use super::lanes::Lanes;
 use super::model::Evaluate;
-use super::{Differentiable, Failure, Point, refill};
+use super::{Differentiable, Failure, Point};
+use crate::memory::refill;
 
 /// A workspace for each width, empty until it is used.
 #[derive(Default)]

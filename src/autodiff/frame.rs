@@ -1,8 +1,8 @@
 //! The arguments and results of a residual, as numbers that carry derivatives.
 
+use super::Point;
 use super::active::{Active, Derivative};
-use super::{Point, refill};
-use crate::memory::OutOfMemory;
+use crate::memory::{OutOfMemory, refill};
 
 /// The arguments and results of a residual, on numbers that carry a `D`.
 pub(crate) struct Frame<D> {

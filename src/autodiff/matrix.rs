@@ -3,8 +3,7 @@
 use std::iter;
 
 use super::colouring::Colouring;
-use super::refill;
-use crate::memory::{self, OutOfMemory};
+use crate::memory::{self, OutOfMemory, refill};
 use crate::pattern::Pattern;
 
 /// Column `j` of the matrix is `a_j · ∂F/∂y_j + b_j · ∂F/∂y'_j`.

@@ -79,17 +79,6 @@ fn check_size(entries: usize, max_entries: usize) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Replaces the contents of a workspace, which allocates only when it has to grow.
-#[inline]
-fn refill<T>(vec: &mut Vec<T>, items: impl ExactSizeIterator<Item = T>) -> Result<(), OutOfMemory> {
-    vec.clear();
-    if vec.capacity() < items.len() {
-        *vec = memory::with_capacity(items.len())?;
-    }
-    vec.extend(items);
-    Ok(())
-}
-
 /// `memory::push`, with the common case inlined.
 #[inline]
 fn push<T>(vec: &mut Vec<T>, item: T) -> Result<(), OutOfMemory> {

@@ -4,7 +4,8 @@ use super::active::{Active, Derivative};
 use super::frame::Frame;
 use super::lanes::Lanes;
 use super::recorded::{Taped, Traced};
-use super::{Failure, Scalar, refill};
+use super::{Failure, Scalar};
+use crate::memory::refill;
 
 /// A system F(t, y, y', p) = 0 whose derivatives and sparsity the solver works out for itself.
 ///

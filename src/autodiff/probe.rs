@@ -52,9 +52,9 @@ pub(super) struct Trial {
 impl Trial {
     /// Sets the base point.
     pub fn load(&mut self, at: Point) -> Result<(), OutOfMemory> {
-        super::refill(&mut self.y, at.y.iter().copied())?;
-        super::refill(&mut self.yp, at.yp.iter().copied())?;
-        super::refill(&mut self.r, at.y.iter().map(|_| 0.0))
+        memory::refill(&mut self.y, at.y.iter().copied())?;
+        memory::refill(&mut self.yp, at.yp.iter().copied())?;
+        memory::refill(&mut self.r, at.y.iter().map(|_| 0.0))
     }
 
     /// Evaluates with `step(j)` added to `y[j]` and `yp[j]` in these columns. `at` is the base point.

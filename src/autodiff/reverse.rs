@@ -6,7 +6,8 @@ use super::active::chain;
 use super::frame::Frame;
 use super::recorded::{TAPE, Taped};
 use super::recorder::Graph;
-use super::{Differentiable, DifferentiableObjective, Failure, Point, Term, refill};
+use super::{Differentiable, DifferentiableObjective, Failure, Point, Term};
+use crate::memory::refill;
 
 /// One recorded evaluation, and the workspace to sweep it backwards.
 #[derive(Default)]

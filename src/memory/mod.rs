@@ -62,6 +62,20 @@ pub(crate) fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Ve
     Ok(vec)
 }
 
+/// Replaces the contents of a workspace, which allocates only when it has to grow.
+#[inline]
+pub(crate) fn refill<T>(
+    vec: &mut Vec<T>,
+    items: impl ExactSizeIterator<Item = T>,
+) -> Result<(), OutOfMemory> {
+    vec.clear();
+    if vec.capacity() < items.len() {
+        *vec = with_capacity(items.len())?;
+    }
+    vec.extend(items);
+    Ok(())
+}
+
 /// `vec.push(value)`.
 pub(crate) fn push<T>(vec: &mut Vec<T>, value: T) -> Result<(), OutOfMemory> {
     reserve(vec, 1)?;

@@ -3,7 +3,7 @@
 use super::comparison::Comparison;
 use super::run::{Run, load, request};
 use crate::error::{Error, ErrorKind};
-use crate::ffi::flags::IDA_TOO_MUCH_WORK;
+use crate::ffi::flags::{IDA_ERR_FAIL, IDA_TOO_MUCH_WORK};
 use crate::ffi::plain::Request;
 use crate::ffi::plain_callbacks::Lent;
 use crate::jacobian::Layout;
@@ -132,6 +132,13 @@ fn follow_in_c(
         caveats.push(
             "the runs found different numbers of roots; C IDA reports a root again after a bounce \
              (unless `root_directions` is set) and when it lies within rounding of an output time",
+        );
+    }
+    let restarted_more = wrapper.solution.stats.restarts > c.solution.stats.restarts;
+    if c_code == Some(IDA_ERR_FAIL) && restarted_more {
+        caveats.push(
+            "C IDA gave up on a first step that this crate tried again, with better derivatives \
+             of the algebraic variables",
         );
     }
     if lent.data_touched && !data_is_reset {

@@ -12,6 +12,8 @@ pub(super) struct Departures {
     pub due: bool,
     start: f64,
     pub held: Vec<Held>,
+    /// The holds that had not ended when the run restarted.
+    pub unsettled: Vec<Held>,
     pub suspects: Vec<Suspect>,
     /// A state, and the root functions at the start and just after it.
     pub work: [Vec<f64>; 3],
@@ -22,6 +24,15 @@ pub(super) struct Held {
     pub index: usize,
     pub value: f64,
     pub duration: f64,
+    /// If set, the hold ends as soon as the function has that sign, or is further than this from zero.
+    pub band: Option<f64>,
+}
+
+impl Held {
+    /// Whether `g` is to be replaced.
+    pub fn covers(&self, g: f64) -> bool {
+        g * self.value.signum() <= 0.0 && self.band.is_none_or(|band| g.abs() <= band)
+    }
 }
 
 /// A root function that may have bounced, though y', left over from before the jump, denies it.
@@ -34,9 +45,30 @@ pub(super) struct Suspect {
 
 impl Departures {
     pub fn restart(&mut self, t: f64) {
+        if !self.due {
+            let elapsed = (t - self.start).abs();
+            std::mem::swap(&mut self.held, &mut self.unsettled);
+            self.unsettled.retain_mut(|held| {
+                // The restart may come with a jump, which no hold must cover.
+                held.band.get_or_insert(held.value.abs());
+                elapsed <= held.duration
+            });
+        }
         (self.due, self.start) = (true, t);
         self.suspects.clear();
         self.held.clear();
+    }
+
+    /// Drops the holds, for a new run or new root functions.
+    pub fn forget(&mut self) {
+        self.held.clear();
+        self.unsettled.clear();
+    }
+
+    /// Whether a function that has just fired is on its way back to the side that it came from.
+    pub fn heads_back(&self, index: usize, event: &LastEvent) -> bool {
+        let [_, now, later] = &self.work;
+        event.came_from(later[index] - now[index])
     }
 
     #[inline]
@@ -47,10 +79,12 @@ impl Departures {
                 earlier_calls < 3 || (t - self.start).abs() <= suspect.event.time_to_return();
             suspect.bounced |= at_once && suspect.event.came_from(g[suspect.index]);
         }
-        for held in &self.held {
-            if (t - self.start).abs() <= held.duration && g[held.index] * held.value.signum() <= 0.0
-            {
+        let elapsed = (t - self.start).abs();
+        for held in self.held.iter_mut().filter(|held| elapsed <= held.duration) {
+            if held.covers(g[held.index]) {
                 g[held.index] = held.value;
+            } else if held.band.is_some() {
+                held.duration = elapsed;
             }
         }
     }

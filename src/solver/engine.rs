@@ -17,8 +17,7 @@ pub(crate) struct Engine {
     pub times: Vec<f64>,
     pub y0: Vec<f64>,
     pub yp0: Vec<f64>,
-    /// `yp0` is ours, and not the user's.
-    pub yp0_is_guessed: bool,
+
     pub spare: Vec<f64>,
     pub(super) session: Option<Box<Session>>,
     pub(super) phase: Phase,
@@ -44,7 +43,7 @@ impl Engine {
             times: Vec::new(),
             y0: Vec::new(),
             yp0: Vec::new(),
-            yp0_is_guessed: false,
+
             spare: Vec::new(),
             session: None,
             phase: Phase::Idle,
@@ -76,7 +75,7 @@ impl Engine {
             "no yp0 is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
              pass yp0 to `solve`"
         );
-        self.yp0_is_guessed = true;
+
         self.yp0.clear();
         memory::reserve(&mut self.yp0, n)?;
         self.yp0.resize(n, 0.0);
@@ -123,7 +122,7 @@ impl Engine {
             Some(session) => session,
             empty => empty.insert(Box::new(Session::new(n, options, system.provided())?)),
         };
-        session.chooses_rates = self.yp0_is_guessed;
+
         let start = Point {
             t: t0,
             y: &self.y0,
@@ -249,6 +248,7 @@ impl Engine {
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.drive(system, Phase::Stepping, |session, problem| {
+            problem.options.interrupt.check()?;
             session.restart(problem, Restart::Corrected)?;
             Ok(session.step(session.t, Flag::Success, problem.options)?)
         })
@@ -322,6 +322,7 @@ impl Engine {
         };
         // Without a restart, IDA would compare the new function with the old one's last values.
         session.work.roots_need_reset = true;
+        session.work.departures.forget();
         session.pending.get_or_insert(Restart::AsIs);
         (session.undelivered).take_if(|arrival| arrival.flag == Flag::RootReturn);
         let reset = session.roots.reset(count);

@@ -25,6 +25,8 @@ impl Session {
             self.broken = true;
             return error;
         }
+        // The way back may overflow. That ends the run, and the error to report is still the first.
+        let _ = self.check_finite(options);
         let setback = self.work.setback.take();
         let mut error = match self.work.fatal.take() {
             // The flag of a halted call says only which callback came next.

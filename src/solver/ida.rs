@@ -68,7 +68,6 @@ pub struct Ida<'a, D: 'a = ()> {
 
 impl<'a, D> Ida<'a, D> {
     pub(crate) fn read_start(&mut self, y0: impl Floats, yp0: impl Floats) -> Result<(), Error> {
-        self.engine.yp0_is_guessed = false;
         collect_floats("y0", y0, &mut self.engine.y0)?;
         collect_floats("yp0", yp0, &mut self.engine.yp0)
     }
@@ -94,10 +93,8 @@ impl<'a, D> Ida<'a, D> {
 
     /// Like [`solve`](Self::solve), without a guess for the derivatives. It needs
     /// [`compute_initcond`](crate::Builder::compute_initcond), which the
-    /// [mass form](Ida::mass_form) sets by itself.
-    ///
-    /// The derivatives of algebraic variables start at 0, and row 0 shows that. If a first step fails
-    /// over them, here or after an event, the run restarts once with the rates that this step saw.
+    /// [mass form](Ida::mass_form) sets by itself. Row 0 shows 0 for the derivatives of algebraic
+    /// variables.
     pub fn solve_from(&mut self, tspan: impl Floats, y0: impl Floats) -> Result<Solution, Error> {
         collect_floats("tspan", tspan, &mut self.engine.times)?;
         collect_floats("y0", y0, &mut self.engine.y0)?;
@@ -191,11 +188,11 @@ impl<'a, D> Ida<'a, D> {
     }
 
     /// Restarts the run where it stands, as any jump in the equations requires, and gives the state
-    /// there. Like [`Event::restart`](crate::Event::restart), it recomputes the derivatives and the
-    /// algebraic variables if [`compute_initcond`](crate::Builder::compute_initcond) is set.
+    /// there. Like [`Event::restart`](crate::Event::restart), it recomputes the algebraic variables and
+    /// the derivatives of the others if [`compute_initcond`](crate::Builder::compute_initcond) is set.
     ///
     /// # Errors
-    /// If there is no run, it has sensitivities, or no consistent values are found.
+    /// If there is no run or it has sensitivities; or if the correction fails, which ends the run.
     pub fn restart(&mut self) -> Result<Step, Error> {
         self.engine.restart(&mut self.callbacks)
     }

@@ -7,10 +7,7 @@ use crate::memory::{self, OutOfMemory};
 use crate::problem::Checked;
 
 fn resize(values: &mut Vec<f64>, len: usize) -> Result<(), OutOfMemory> {
-    values.clear();
-    memory::reserve(values, len)?;
-    values.resize(len, 0.0);
-    Ok(())
+    memory::refill(values, std::iter::repeat_n(0.0, len))
 }
 
 impl Session {
@@ -22,6 +19,9 @@ impl Session {
     ) -> Result<(), Error> {
         let (t, departures) = (self.t, &mut self.work.departures);
         let moments = self.roots.recent(t).map(|(_, last)| last.moment);
+        // An earlier attempt may have failed half way.
+        departures.held.clear();
+        departures.suspects.clear();
         if let Some(duration) = moments.reduce(f64::max) {
             let (y, yp) = self.integrator.state();
             let [later_y, now, later] = &mut departures.work;
@@ -69,11 +69,13 @@ impl Session {
                     index,
                     value,
                     duration,
+                    band: None,
                 };
                 memory::push(&mut departures.held, held)?;
             }
         }
-        departures.due = false;
+        self.carry_signs_over(problem)?;
+        self.work.departures.due = false;
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 
 mod adapter;
 mod builder;
+mod carry_over;
 mod departure;
 mod engine;
 mod failure;

@@ -1,6 +1,7 @@
 //! An integrator with the state of its current run: starting, restarting, and reading it.
 
 use super::adapter::{Adapter, Work};
+use super::carry_over::Uncorrected;
 use super::departure::Departures;
 use super::forward::Forward;
 use super::linear::Linear;
@@ -26,15 +27,14 @@ pub(super) struct Session {
     pub direction: Option<f64>,
     /// The last restart. A failure before the first step spoils IDA's own copy.
     pub start: Start,
-    /// The run began without derivatives from the user, so those of algebraic variables are ours to
-    /// choose.
-    pub chooses_rates: bool,
+
     /// A restart that must come before the next step.
     pub pending: Option<Restart>,
     pub stops: Stops,
     /// The stop time that IDA holds.
     pub armed: Option<f64>,
     pub roots: RootLog,
+    pub uncorrected: Uncorrected,
     pub integrals: Vec<f64>,
     /// The counters up to the last restart.
     earlier: Stats,
@@ -104,11 +104,12 @@ impl Session {
                 yp: memory::filled(0.0, n)?,
                 corrected: false,
             },
-            chooses_rates: false,
+
             pending: None,
             stops: Stops::default(),
             armed: None,
             roots: RootLog::default(),
+            uncorrected: Uncorrected::default(),
             integrals: memory::filled(0.0, options.quadratures)?,
             earlier: Stats::default(),
             undelivered: None,
@@ -132,6 +133,8 @@ impl Session {
         self.integrals.fill(0.0);
         self.work.linear.reset();
         self.work.root_calls_for_ida = 0;
+        self.work.departures.forget();
+        self.uncorrected.t = None;
         self.work.watch.recording = recording;
         self.work.watch.reports_progress = self.work.provided.progress;
         if let Some(forward) = &mut self.work.forward {
@@ -157,6 +160,9 @@ impl Session {
         self.roots.epoch += 1;
         problem.options.nudge_inside(self.integrator.state_mut().0);
         let corrects = restart == Restart::Corrected && problem.options.initcond.is_some();
+        if corrects && problem.options.roots > 0 {
+            self.keep_uncorrected()?;
+        }
         // `InitCond::Y0` would throw away the state that the run has reached.
         self.launch(problem, corrects.then_some(InitCond::Yp0), self.direction)
     }

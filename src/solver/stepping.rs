@@ -169,7 +169,7 @@ impl Session {
     }
 
     /// Gets past a failed call with a restart, if it failed only over a root of a slow function, or
-    /// over derivatives that we guessed.
+    /// over the guessed derivatives of algebraic variables.
     #[cold]
     fn recover(
         &mut self,
@@ -191,7 +191,7 @@ impl Session {
             }
         }
         // The restart is not corrected again, so there is only one second try.
-        let guessed = steps == 0 && self.chooses_rates && self.start.corrected;
+        let guessed = steps == 0 && self.start.corrected;
         if code == flags::IDA_ERR_FAIL
             && guessed
             && self.work.fatal.is_none()
