@@ -18,6 +18,6 @@ else
   # The dev profile has SUNDIALS' own checks, and the release profile is what users run.
   RANDOM_CALLS=2000 check --test random_calls
   RANDOM_CALLS=10000 check --release --lib --test random_calls --test failing_callbacks \
-    --test stepping --test events --test bad_input --test sensitivities --test reference_report \
-    -- --skip autodiff:: --skip pattern_lu::
+    --test stepping --test events --test starts --test bad_input --test sensitivities \
+    --test reference_report -- --skip autodiff:: --skip pattern_lu::
 fi

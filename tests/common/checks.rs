@@ -67,7 +67,11 @@ pub fn assert_all_near<'v>(
     expected: &[f64],
     tolerance: f64,
 ) {
-    let got: Vec<f64> = got.into_iter().copied().collect();
+    // Optimised, `collect` tests an unused field of ndarray's iterator, which valgrind reports.
+    let got = got.into_iter().fold(Vec::new(), |mut all, &value| {
+        all.push(value);
+        all
+    });
     assert_eq!(
         got.len(),
         expected.len(),
