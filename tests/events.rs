@@ -656,10 +656,8 @@ fn counters_and_progress_add_up_across_restarts() {
             stats.res_evals + stats.lin_res_evals + stats.prec_res_evals,
             residuals
         );
-        // Of the two calls that plan the way off the root, one replaces a call of IDA's own. Each
-        // correction that moves the state takes two.
-        assert!(matches!(roots - stats.root_evals, 1 | 3 | 5 | 7));
-        assert_eq!(stats.restarts, 3);
+        // Each correction takes two more calls. The root takes three, of which one replaces IDA's own.
+        assert_eq!((stats.root_evals + 3 * 2 + 2, stats.restarts), (roots, 3));
         assert_eq!(reports, Vec::from_iter(1..=stats.steps));
     }
 }

@@ -468,3 +468,20 @@ fn a_run_resumed_after_a_fatal_error_at_any_call_is_still_right() -> Result<()> 
     }
     Ok(())
 }
+
+/// A variable at 0 shortens the step of the differences, which makes them noisier.
+#[test]
+fn a_closure_has_sensitivities_from_rest() -> Result<()> {
+    let builder = Ida::mass_form(&[("x", 1.0), ("z", 0.0)], |_t, y, f| {
+        (f[0], f[1]) = (2.0 - y[0], y[1] - y[0] * y[0] - 0.5);
+    });
+    let mut solver = builder.initial_sensitivities([0]).build()?;
+    let found = solver
+        .solve_from([0.0, 2.0], [0.0, 0.0])?
+        .initial_sensitivities
+        .unwrap();
+    let decay = f64::exp(-2.0);
+    assert!((found[[1, 0, 0]] - decay).abs() < 1e-5);
+    assert!((found[[1, 1, 0]] - 4.0 * (1.0 - decay) * decay).abs() < 1e-5);
+    Ok(())
+}

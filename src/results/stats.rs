@@ -99,7 +99,7 @@ stats! {
     jtimes_evals,
     /// Set-ups for Jacobian-vector products (`IDAGetNumJTSetupEvals`).
     jtsetup_evals,
-    /// IDA's calls of the root function (`IDAGetNumGEvals`). A restart makes up to four more.
+    /// IDA's calls of the root function (`IDAGetNumGEvals`). A restart makes up to five more.
     root_evals,
     /// Evaluations of the sensitivity equations (`IDAGetSensNumResEvals`).
     sens_res_evals,

@@ -8,7 +8,7 @@ use super::departure::Held;
 use super::session::Session;
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
-use crate::problem::Checked;
+use crate::problem::{Checked, Tolerances};
 
 /// A correction of up to this many tolerances is put down to interpolation, and a larger one to a
 /// change of the equations.
@@ -43,29 +43,27 @@ impl Session {
     /// Holds each function whose sign only the slight part of the correction has changed, or that
     /// was still held when the run restarted.
     pub fn carry_signs_over(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
-        let (t, count) = (self.t, problem.options.roots);
-        let (y, yp) = self.integrator.state();
-        let kept = &mut self.uncorrected;
-        let corrected = kept.t == Some(t) && (kept.y != y || kept.yp != yp);
-        if count == 0 || (!corrected && self.work.departures.unsettled.is_empty()) {
+        let (t, options) = (self.t, problem.options);
+        let corrected = self.uncorrected.t == Some(t);
+        if options.roots == 0 || (!corrected && self.work.departures.unsettled.is_empty()) {
             return Ok(());
         }
-        let [before, now] = &mut kept.g;
-        memory::refill(now, std::iter::repeat_n(0.0, count))?;
+        let (y, yp) = self.integrator.state();
+        let [before, now] = &mut self.uncorrected.g;
+        memory::refill(now, std::iter::repeat_n(0.0, options.roots))?;
         problem.roots(t, y, yp, now)?;
         memory::refill(before, now.iter().copied())?;
         if corrected {
-            for (index, &value) in y.iter().enumerate() {
-                let slight = SLIGHT * problem.options.tolerances.allowed(index, value);
-                if (kept.y[index] - value).abs() > slight {
-                    kept.y[index] = value;
-                }
-                if ((kept.yp[index] - yp[index]) * kept.step).abs() > slight {
-                    kept.yp[index] = yp[index];
-                }
+            if !options.algebraic.is_empty() {
+                self.blur_recent_roots(problem)?;
             }
-            problem.roots(t, &kept.y, &kept.yp, before)?;
+            let (y, yp) = self.integrator.state();
+            let kept = &mut self.uncorrected;
+            kept.accept_large_changes(y, yp, &options.tolerances);
+            problem.roots(t, &kept.y, &kept.yp, &mut kept.g[0])?;
         }
+
+        let [before, now] = &mut self.uncorrected.g;
         let departures = &mut self.work.departures;
         for held in &departures.unsettled {
             if let Some(g) = before.get_mut(held.index).filter(|g| held.covers(**g)) {
@@ -75,18 +73,14 @@ impl Session {
         // Of the functions that have just fired, only those that were set back are dealt with here.
         for (index, last) in self.roots.recent(t) {
             let bounces = last.jumped && departures.heads_back(index, last);
-            let set_back = last.came_from(now[index]) && !last.came_from(before[index]);
-            before[index] = if set_back && !bounces {
-                -now[index]
-            } else {
-                0.0
-            };
+            let set_back = last.came_from(now[index]) && !last.came_from(before[index]) && !bounces;
+            before[index] = if set_back { -now[index] } else { 0.0 };
         }
         for (index, (&before, &now)) in before.iter().zip(now.iter()).enumerate() {
-            if before != 0.0 && now * before.signum() < 0.0 {
+            if before != 0.0 && now * before.signum() <= 0.0 {
                 let held = Held {
                     index,
-                    value: -now,
+                    value: if now == 0.0 { before } else { -now },
                     duration: f64::INFINITY,
                     band: Some(2.0 * now.abs()),
                 };
@@ -94,5 +88,53 @@ impl Session {
             }
         }
         Ok(())
+    }
+
+    /// Tells the roots that have just fired how sharply their time is known. That also covers a
+    /// function that a switch has moved to another variable, whose tolerance says nothing.
+    fn blur_recent_roots(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+        let (t, kept) = (self.t, &mut self.uncorrected);
+        if self.roots.recent(t).next().is_none() {
+            return Ok(());
+        }
+        let blur = kept.time_to_move_slightly(&problem.options.tolerances);
+        let [before, now] = &mut kept.g;
+        problem.roots(t, &kept.y, &kept.yp, before)?;
+        for (index, last) in self.roots.recent(t) {
+            let (before, now) = (before[index], now[index]);
+            let handler_set_it_back = last.came_from(before) && before.abs() > 1e-3 * now.abs();
+            last.blur = last.blur.max(blur);
+            last.may_have_bounced |= last.jumped;
+            last.may_repeat |= !last.jumped && !handler_set_it_back;
+        }
+        Ok(())
+    }
+}
+
+impl Uncorrected {
+    /// The largest slight change of a variable. IDA's tolerance is that of the start of the step,
+    /// which matters where the variable is near zero now.
+    fn slight(&self, index: usize, tolerances: &Tolerances) -> f64 {
+        let size = self.y[index].abs() + (self.yp[index] * self.step).abs();
+        SLIGHT * tolerances.allowed(index, size)
+    }
+
+    /// How soon the fastest variable makes such a change; at most the step.
+    fn time_to_move_slightly(&self, tolerances: &Tolerances) -> f64 {
+        let times = (0..self.y.len()).map(|j| self.slight(j, tolerances) / self.yp[j].abs());
+        times.fold(self.step.abs(), f64::min)
+    }
+
+    /// Takes from the corrected state each entry that has changed more than slightly.
+    fn accept_large_changes(&mut self, y: &[f64], yp: &[f64], tolerances: &Tolerances) {
+        for index in 0..y.len() {
+            let slight = self.slight(index, tolerances);
+            if (self.y[index] - y[index]).abs() > slight {
+                self.y[index] = y[index];
+            }
+            if ((self.yp[index] - yp[index]) * self.step).abs() > slight {
+                self.yp[index] = yp[index];
+            }
+        }
     }
 }

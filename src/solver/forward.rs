@@ -33,6 +33,8 @@ struct Equations {
     tangents: Tangents,
     /// For differences: a displaced y, y' and p, and the residuals on either side.
     work: [Vec<f64>; 5],
+    /// The most by which the last evaluation shortened a difference's step, as a factor.
+    shortening: f64,
 }
 
 impl Forward {
@@ -134,6 +136,7 @@ impl Forward {
         }
         let noise = 30.0 * f64::EPSILON / relative_step(tolerances);
         let largest = y.iter().fold(0.0, |largest: f64, y| largest.max(y.abs()));
+        let largest = largest * self.equations.shortening.max(1.0);
         for (j, atol) in self.atol.iter_mut().enumerate() {
             *atol += noise
                 * if self.rate_matrix.is_algebraic(j) {
@@ -205,6 +208,7 @@ impl Equations {
                 .apply(model, at, scales.len(), direction, output)
                 .map_err(|failure| problem.refusal(failure, at.t, at.y.len()))?;
         } else {
+            self.shortening = 1.0;
             for (k, &scale) in scales.iter().enumerate() {
                 output(
                     k,
@@ -230,6 +234,8 @@ impl Equations {
         let weighted = |j: usize| (along.y[j] / tolerances.allowed(j, at.y[j])).powi(2);
         let norm = ((0..n).map(weighted).sum::<f64>() / n as f64).sqrt();
         let step = (relative * scale).min((1.0 / (relative * norm)).max(1e-4 * relative * scale));
+
+        self.shortening = self.shortening.max(relative * scale / step);
 
         let [y, yp, p, ahead, behind] = &mut self.work;
         for (vector, len) in [

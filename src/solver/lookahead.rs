@@ -35,6 +35,9 @@ impl Session {
             problem.roots(t, y, yp, now)?;
             problem.roots(t + offset, later_y, yp, later)?;
 
+            // A correction leaves the derivatives of algebraic variables as they were.
+            let rates_are_stale =
+                problem.options.initcond.is_none() || !problem.options.algebraic.is_empty();
             let epoch = self.roots.epoch;
             for (index, last) in self.roots.recent(t) {
                 let (now, later) = (now[index], later[index]);
@@ -52,7 +55,7 @@ impl Session {
                 };
                 if last.jumped && last.came_from(later) {
                     last.bounced_in = Some(epoch);
-                } else if last.jumped && problem.options.initcond.is_none() {
+                } else if last.jumped && rates_are_stale {
                     last.may_have_bounced = true;
                     let suspect = Suspect {
                         index,

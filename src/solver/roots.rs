@@ -41,6 +41,11 @@ pub(super) struct LastEvent {
     pub bounced_in: Option<u64>,
     /// The jump left the function at its zero, with derivatives that cannot be trusted.
     pub may_have_bounced: bool,
+    /// After a corrected restart: the time within which the errors of algebraic variables can carry
+    /// the function back and forth.
+    pub blur: f64,
+    /// Nothing but such errors could bring it back so soon.
+    pub may_repeat: bool,
     /// Such a jump, now or earlier, has turned out to be a bounce.
     bounces_unannounced: bool,
     /// The time since the event before, or else since the last restart.
@@ -60,7 +65,7 @@ impl LastEvent {
 
     /// How long a bounce may take to cross back, even if it is much slower than the approach.
     pub fn time_to_return(&self) -> f64 {
-        100.0 * self.moment
+        self.blur.max(100.0 * self.moment)
     }
 
     /// Whether a crossing only repeats this event.
@@ -70,9 +75,10 @@ impl LastEvent {
             // IDA finds an exact zero again when an output time lies within rounding of it.
             true => gap <= 2.0 * self.tolerance,
             // The state at a root lies just past it, so a bounce has to cross back first.
-            false => {
-                self.may_have_bounced && direction != self.direction && gap <= self.time_to_return()
+            false if direction != self.direction => {
+                self.may_have_bounced && gap <= self.time_to_return()
             }
+            false => self.may_repeat && gap <= self.blur,
         }
     }
 
@@ -164,6 +170,8 @@ impl RootLog {
                 bounced_in: None,
                 gap: (t - start).abs(),
                 may_have_bounced: false,
+                blur: 0.0,
+                may_repeat: false,
                 bounces_unannounced: false,
                 crowded: 0,
             };
