@@ -3,6 +3,8 @@
 #[path = "common/problems/mod.rs"]
 mod problems;
 
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use anyhow::Result;
 use sundials_ida::ndarray::{Array1, s};
 use sundials_ida::{
@@ -354,6 +356,41 @@ fn a_retry_at_any_call_leaves_the_sensitivities_right() -> Result<()> {
         });
         check_decay(tight(closure).params([K, C]), [0.0, 0.1, 0.2])?;
     }
+    Ok(())
+}
+
+#[test]
+fn a_model_that_does_not_repeat_itself_cannot_hang_the_gradient() -> Result<()> {
+    /// Starts to shake near t = 0 once the backward pass has asked for the objective.
+    struct Fickle<'f>(&'f AtomicBool);
+    impl Model for Fickle<'_> {
+        fn residual<S: Scalar>(
+            &self,
+            t: S,
+            y: &[S],
+            yp: &[S],
+            _p: &[S],
+            r: &mut [S],
+        ) -> Result<()> {
+            r[0] = yp[0] + y[0];
+            if self.0.load(Ordering::Relaxed) && t < 0.1 {
+                r[0] += (t * 1e8).sin() * (0.1 - t) * 1e8;
+            }
+            Ok(())
+        }
+    }
+    impl Objective for Fickle<'_> {
+        fn at_output<S: Scalar>(&self, _index: usize, _t: f64, y: &[S], _p: &[S]) -> S {
+            self.0.store(true, Ordering::Relaxed);
+            y[0]
+        }
+    }
+    let shakes = AtomicBool::new(false);
+    let mut solver = Ida::autodiff(Fickle(&shakes)).checkpoint_steps(5).build()?;
+    let error = (solver.gradient(&Fickle(&shakes), [0.0, 1.0], [1.0], [-1.0])).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::TooMuchWork);
+    assert!(error.to_string().contains("checkpoint_steps"), "{error}");
+    assert_eq!(error.partial().unwrap().values.t.len(), 2);
     Ok(())
 }
 

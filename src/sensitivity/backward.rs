@@ -116,7 +116,12 @@ impl<'b> Backward<'b> {
             let dense = match last_stretch.take() {
                 Some(dense) => dense,
                 None if indistinguishable(start, end) => Default::default(),
-                None => self.forward.retrace(self.system, checkpoint, end)?.dense,
+                None => {
+                    let steps = self.solution.stats.steps;
+                    self.forward
+                        .retrace(self.system, checkpoint, end, steps)?
+                        .dense
+                }
             };
             let stretch = Stretch {
                 dense: &dense,

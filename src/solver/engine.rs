@@ -7,7 +7,7 @@ use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind, require};
 use crate::ffi::Task;
 use crate::memory;
-use crate::names::Names;
+use crate::names::{Names, Number};
 use crate::problem::{Checked, InitCond, Options, System, Tolerances, check_finite, check_time};
 use crate::results::{Flag, Stats, Step};
 
@@ -333,11 +333,13 @@ impl Engine {
     }
 
     /// Integrates from `start` to `end` again, with no events, and gives the dense output.
+    /// `first_steps` is how many steps the whole of the first run took.
     pub fn retrace(
         &mut self,
         system: &mut dyn System,
         start: &Checkpoint,
         end: f64,
+        first_steps: u64,
     ) -> Result<Recording, Error> {
         self.y0.copy_from_slice(&start.y);
         self.yp0.copy_from_slice(&start.yp);
@@ -345,8 +347,19 @@ impl Engine {
         self.drive(system, Phase::Idle, |session, problem| {
             session.stops.single = Some(end);
             // One step at a time, since the stretch may span many output times and their budgets.
-            while session.advance(problem, end, Task::OneStep)?.t != end {}
-            Ok(session.work.watch.recording.take().expect("it was given"))
+            let budget = first_steps.saturating_mul(10).saturating_add(10_000);
+            for _ in 0..budget {
+                if session.advance(problem, end, Task::OneStep)?.t == end {
+                    return Ok(session.work.watch.recording.take().expect("it was given"));
+                }
+            }
+            let message = format!(
+                "repeating the run from t = {} for the gradient takes more than {budget} steps, \
+                 where all of it took {first_steps} at first; make sure that the model gives the \
+                 same results each time, or raise `checkpoint_steps` so that nothing is repeated",
+                Number(start.t)
+            );
+            Err(Error::new(ErrorKind::TooMuchWork, message))
         })
     }
 }
