@@ -54,7 +54,7 @@ impl Trial {
     pub fn load(&mut self, at: Point) -> Result<(), OutOfMemory> {
         memory::refill(&mut self.y, at.y.iter().copied())?;
         memory::refill(&mut self.yp, at.yp.iter().copied())?;
-        memory::refill(&mut self.r, at.y.iter().map(|_| 0.0))
+        memory::refill_with_zeros(&mut self.r, at.y.len())
     }
 
     /// Evaluates with `step(j)` added to `y[j]` and `yp[j]` in these columns. `at` is the base point.

@@ -4,7 +4,6 @@ use std::ffi::{c_int, c_void};
 
 use super::matrix::Matrix;
 use super::sys::*;
-
 use super::vector::Family;
 use super::{gmres, trampolines};
 use crate::jacobian::Layout;

@@ -76,6 +76,11 @@ pub(crate) fn refill<T>(
     Ok(())
 }
 
+/// Makes a workspace hold `len` zeros.
+pub(crate) fn refill_with_zeros(vec: &mut Vec<f64>, len: usize) -> Result<(), OutOfMemory> {
+    refill(vec, std::iter::repeat_n(0.0, len))
+}
+
 /// `vec.push(value)`.
 pub(crate) fn push<T>(vec: &mut Vec<T>, value: T) -> Result<(), OutOfMemory> {
     reserve(vec, 1)?;

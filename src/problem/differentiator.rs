@@ -1,9 +1,8 @@
 //! The Jacobian of a residual on its own pattern: exact for a model, by differences for a closure.
 
-use super::checked::{Callee, Checked, Refusal, Setback};
+use super::checked::{Callee, Checked, OwnFailure, Refusal, Setback};
 use super::options::Options;
 use crate::autodiff::{self, Failure, Point, SparseJacobian, Update, Weights};
-use crate::error::Error;
 use crate::finite::first_non_finite;
 use crate::memory;
 use crate::pattern::Pattern;
@@ -42,9 +41,7 @@ impl Differentiator {
         let exact = self.try_exact(problem, at, weights);
         // Where an exact derivative is infinite, as for a square root at 0, a secant still serves.
         if !exact.map_err(|failure| problem.refusal(failure, at.t, n))? {
-            self.increments.clear();
-            memory::reserve(&mut self.increments, n)?;
-            self.increments.extend((0..n).map(increment));
+            memory::refill(&mut self.increments, (0..n).map(increment))?;
             self.differences(problem, at, r0, weights)?;
         }
         let matrix = self.matrix.as_ref().expect("both ways leave a matrix");
@@ -91,7 +88,7 @@ impl Differentiator {
             self.calls += 1;
             match problem.residual(at.t, y, yp, r) {
                 Ok(()) => Ok(true),
-                Err(Refusal::Fatal(error)) => Err(Abort(error).into()),
+                Err(Refusal::Fatal(error)) => Err(OwnFailure(error).into()),
                 Err(Refusal::Retry(latest)) => {
                     setback = Some(latest);
                     Ok(false)
@@ -119,7 +116,7 @@ impl Differentiator {
                 Setback::non_finite(Callee::RESIDUAL, at.t, 0, None, f64::NAN)
             }))),
             Err(Failure::User(error)) => Err(match error.downcast() {
-                Ok(Abort(error)) => error.into(),
+                Ok(OwnFailure(error)) => error.into(),
                 Err(error) => Refusal::from_user(Callee::RESIDUAL, at.t, error),
             }),
             Err(failure) => Err(problem.refusal(failure, at.t, n)),
@@ -146,15 +143,3 @@ fn ensure_matrix<'m>(
         options.limits.matrix_entries(),
     )?))
 }
-
-/// Carries a fatal error of ours through the differencing code.
-#[derive(Debug)]
-struct Abort(Error);
-
-impl std::fmt::Display for Abort {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-impl std::error::Error for Abort {}

@@ -50,7 +50,7 @@ impl Session {
         }
         let (y, yp) = self.integrator.state();
         let [before, now] = &mut self.uncorrected.g;
-        memory::refill(now, std::iter::repeat_n(0.0, options.roots))?;
+        memory::refill_with_zeros(now, options.roots)?;
         problem.roots(t, y, yp, now)?;
         memory::refill(before, now.iter().copied())?;
         if corrected {

@@ -55,8 +55,6 @@ impl Departures {
             });
         }
         (self.due, self.start) = (true, t);
-        self.suspects.clear();
-        self.held.clear();
     }
 
     /// Drops the holds, for a new run or new root functions.

@@ -17,7 +17,6 @@ pub(crate) struct Engine {
     pub times: Vec<f64>,
     pub y0: Vec<f64>,
     pub yp0: Vec<f64>,
-
     pub spare: Vec<f64>,
     pub(super) session: Option<Box<Session>>,
     pub(super) phase: Phase,
@@ -43,7 +42,6 @@ impl Engine {
             times: Vec::new(),
             y0: Vec::new(),
             yp0: Vec::new(),
-
             spare: Vec::new(),
             session: None,
             phase: Phase::Idle,
@@ -75,18 +73,13 @@ impl Engine {
             "no yp0 is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
              pass yp0 to `solve`"
         );
-
-        self.yp0.clear();
-        memory::reserve(&mut self.yp0, n)?;
-        self.yp0.resize(n, 0.0);
+        memory::refill_with_zeros(&mut self.yp0, n)?;
         self.check_start()?;
         if options.masses.is_empty() || options.initcond == Some(InitCond::Y0) {
             return Ok(());
         }
         // The residual m·y' - f at y' = 0 gives y' itself, which IDA would only approach.
-        self.spare.clear();
-        memory::reserve(&mut self.spare, n)?;
-        self.spare.resize(n, 0.0);
+        memory::refill_with_zeros(&mut self.spare, n)?;
         let phase = std::mem::replace(&mut self.phase, Phase::Busy);
         let evaluated =
             (Checked { system, options }).residual(t0, &self.y0, &self.yp0, &mut self.spare);
@@ -122,7 +115,6 @@ impl Engine {
             Some(session) => session,
             empty => empty.insert(Box::new(Session::new(n, options, system.provided())?)),
         };
-
         let start = Point {
             t: t0,
             y: &self.y0,

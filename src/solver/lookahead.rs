@@ -3,12 +3,8 @@
 use super::departure::{Held, Suspect};
 use super::session::Session;
 use crate::error::Error;
-use crate::memory::{self, OutOfMemory};
+use crate::memory;
 use crate::problem::Checked;
-
-fn resize(values: &mut Vec<f64>, len: usize) -> Result<(), OutOfMemory> {
-    memory::refill(values, std::iter::repeat_n(0.0, len))
-}
 
 impl Session {
     /// Works out where the root functions that have just fired are heading.
@@ -19,15 +15,15 @@ impl Session {
     ) -> Result<(), Error> {
         let (t, departures) = (self.t, &mut self.work.departures);
         let moments = self.roots.recent(t).map(|(_, last)| last.moment);
-        // An earlier attempt may have failed half way.
+        // These are from before the restart, or from an attempt that failed half way.
         departures.held.clear();
         departures.suspects.clear();
         if let Some(duration) = moments.reduce(f64::max) {
             let (y, yp) = self.integrator.state();
             let [later_y, now, later] = &mut departures.work;
-            resize(later_y, y.len())?;
-            resize(now, problem.options.roots)?;
-            resize(later, problem.options.roots)?;
+            memory::refill_with_zeros(later_y, y.len())?;
+            memory::refill_with_zeros(now, problem.options.roots)?;
+            memory::refill_with_zeros(later, problem.options.roots)?;
             let offset = duration * direction;
             for ((later_y, y), yp) in later_y.iter_mut().zip(y).zip(yp) {
                 *later_y = y + offset * yp;
@@ -91,7 +87,7 @@ impl Session {
         }
         let later = t + 0.1 * self.integrator.probe().last_step();
         let [.., g] = &mut self.work.departures.work;
-        resize(g, problem.options.roots)?;
+        memory::refill_with_zeros(g, problem.options.roots)?;
         let (y, yp) = self.integrator.interpolate(later)?;
         problem.roots(later, y, yp, g)?;
 

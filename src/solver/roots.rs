@@ -112,10 +112,7 @@ impl LastEvent {
 impl RootLog {
     pub fn reset(&mut self, count: usize) -> Result<(), OutOfMemory> {
         self.crossings.clear();
-        self.last.clear();
-        memory::reserve(&mut self.last, count)?;
-        self.last.resize(count, None);
-        Ok(())
+        memory::refill(&mut self.last, std::iter::repeat_n(None, count))
     }
 
     /// The functions that fired within a moment of `t`, with their indices.

@@ -27,7 +27,6 @@ pub(super) struct Session {
     pub direction: Option<f64>,
     /// The last restart. A failure before the first step spoils IDA's own copy.
     pub start: Start,
-
     /// A restart that must come before the next step.
     pub pending: Option<Restart>,
     pub stops: Stops,
@@ -104,7 +103,6 @@ impl Session {
                 yp: memory::filled(0.0, n)?,
                 corrected: false,
             },
-
             pending: None,
             stops: Stops::default(),
             armed: None,
