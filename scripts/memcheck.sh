@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Runs the hostile tests under valgrind, C code included. With `short`, only a few hundred random
-# sequences of calls. tests/service.rs stays out: it caps the memory of child processes.
+# sequences of calls. The `long_lived` tests stay out: they cap the memory of child processes.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -13,11 +13,12 @@ check() {
 }
 
 if [ "${1:-}" = short ]; then
-  RANDOM_CALLS=500 check --test random_calls
+  RANDOM_CALLS=500 check --test hostile random_calls::
 else
   # The dev profile has SUNDIALS' own checks, and the release profile is what users run.
-  RANDOM_CALLS=2000 check --test random_calls
-  RANDOM_CALLS=10000 check --release --lib --test random_calls --test failing_callbacks \
-    --test stepping --test events --test starts --test bad_input --test sensitivities \
-    --test reference_report -- --skip autodiff:: --skip pattern_lu::
+  RANDOM_CALLS=2000 check --test hostile random_calls::
+  check --release --lib -- --skip autodiff:: --skip pattern_lu::
+  RANDOM_CALLS=10000 check --release --test hostile --test running --test derivatives \
+    --test solvers -- random_calls:: failing_callbacks:: bad_input:: stepping:: events:: starts:: \
+    sensitivities:: reference_report::
 fi

@@ -2,17 +2,15 @@
 //! the tuned, the portable and the stock kernels.
 #![cfg(feature = "_c-problems")]
 
-#[path = "common/problems/mod.rs"]
-mod problems;
-#[path = "common/twins.rs"]
-mod twins;
+mod common;
 
-use problems::{Chain, Classic, MeanField, Pendulum, Robertson, even_times};
 use sundials_ida::reference::c_problems::CProblem;
 use sundials_ida::{
     Action, Builder, Constraint, Direction, Flag, Ida, InitCond, LinSolver, Solution,
 };
-use twins::{equal_to_driver, equal_to_twin};
+
+use crate::common::problems::{Chain, Classic, MeanField, Pendulum, Robertson, even_times};
+use crate::common::twins::{equal_to_driver, equal_to_twin};
 
 #[test]
 fn robertson() {

@@ -1,4 +1,4 @@
-//! The flags and the files. `tests/chaos_map.rs` checks the times.
+//! The flags and the files. `model_tests.rs` checks the times.
 
 use super::run;
 use crate::common::testing::{has_the_common_flags, refuses, succeeds};

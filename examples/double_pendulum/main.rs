@@ -6,6 +6,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod model;
+#[cfg(test)]
+mod model_tests;
 mod pictures;
 #[cfg(test)]
 mod tests;

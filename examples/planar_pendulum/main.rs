@@ -4,6 +4,8 @@
 mod common;
 mod model;
 #[cfg(test)]
+mod model_tests;
+#[cfg(test)]
 mod tests;
 
 use std::io::Write;

@@ -1,4 +1,4 @@
-//! The flags and the files. `tests/planar_pendulum.rs` checks the motion.
+//! The flags and the files. `model_tests.rs` checks the motion.
 
 use super::run;
 use crate::common::testing::{has_the_common_flags, succeeds};

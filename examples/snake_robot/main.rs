@@ -15,6 +15,8 @@
 mod common;
 mod maximal;
 mod model;
+#[cfg(test)]
+mod model_tests;
 mod pictures;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! The flags and the files. `tests/snake_robot.rs` checks the controller's claims.
+//! The flags and the files. `model_tests.rs` checks the controller's claims.
 
 use super::run;
 use crate::common::testing::{has_the_common_flags, refuses, succeeds};

@@ -1,4 +1,4 @@
-//! The flags and the files. `tests/triple_pendulum.rs` has the control experiments.
+//! The flags and the files. `model_tests.rs` has the control experiments.
 
 use super::run;
 use crate::common::testing::{has_the_common_flags, refuses, succeeds};

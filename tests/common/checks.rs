@@ -1,5 +1,4 @@
 //! Small problems with closed forms, and assertions that several test files share.
-#![allow(dead_code)]
 
 use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

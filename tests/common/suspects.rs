@@ -1,5 +1,4 @@
 //! Sound models for the diagnosis and the Jacobian check to examine, as a `Model` or as a closure.
-#![allow(dead_code, reason = "each test file uses some of them")]
 
 use sundials_ida::{Builder, Ida, Jacobian, Model, Scalar};
 

@@ -2,7 +2,7 @@
 //! `vendor/problems/`, which states its equations. A twin keeps the order of operations, and so
 //! gives the same bits.
 //!
-//! Include this with `#[path]`. It needs no feature of the crate.
+//! The benchmarks include this module too. It needs no feature of the crate.
 
 // No single user needs all of it.
 #![allow(dead_code, unused_imports)]

@@ -1,9 +1,8 @@
 //! The chaos map of the examples: many solves on reused solvers, on several threads.
 
-#[path = "../examples/chaos_map/model.rs"]
-mod model;
-
 use std::sync::atomic::{AtomicUsize, Ordering};
+
+use crate::model;
 
 const SIZE: usize = 16;
 

@@ -1,15 +1,13 @@
 //! Bad input gets an error that names the argument, its value and the remedy.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use std::iter::repeat;
 
-use checks::*;
 use sundials_ida::ErrorKind::{InvalidInput, LimitExceeded, TooMuchAcc};
 use sundials_ida::{
     Action, Builder, Constraint, Direction, ErrorKind, Event, Ida, InitCond, Kernels, LinSolver,
 };
+
+use crate::common::checks::*;
 
 const NAN: f64 = f64::NAN;
 const INF: f64 = f64::INFINITY;

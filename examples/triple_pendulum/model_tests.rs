@@ -1,11 +1,10 @@
 //! Experiments on the triple pendulum of the examples: it is the vibration that holds it up.
 
-#[path = "../examples/triple_pendulum/model.rs"]
-mod model;
-
 use std::f64::consts::PI;
 
 use sundials_ida::ndarray::{Array2, ArrayView1, s};
+
+use crate::model;
 
 /// The states at the times 15·n/449.
 fn simulate(amplitude: f64, push: &[(f64, f64)]) -> Array2<f64> {

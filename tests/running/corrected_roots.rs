@@ -1,12 +1,10 @@
 //! A restart at a root corrects the state, which must neither repeat that root nor hide the next.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use std::f64::consts::PI;
 
-use checks::*;
 use sundials_ida::{Action, Builder, Direction, Event, Ida, Solution};
+
+use crate::common::checks::*;
 
 /// x = exp(-t), and z = x² times the user data.
 fn squared(rtol: f64) -> Builder<'static, f64> {

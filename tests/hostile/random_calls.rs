@@ -3,19 +3,16 @@
 //! Nothing may crash, hang, panic by itself, or succeed with a number that is not finite.
 //! `RANDOM_CALLS` sets the number of sequences, and `RANDOM_SEED` the seed of the first.
 
-#[path = "common/checks.rs"]
-mod checks;
-#[path = "common/unruly.rs"]
-mod unruly;
-
 use std::panic::catch_unwind;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use checks::survive;
 use fastrand::Rng;
 use sundials_ida::{Error, Flag, Ida, Objective, Scalar, Solution, Step};
-use unruly::{Chooser, Plant, Saboteur};
+
+use super::unruly;
+use super::unruly::{Chooser, Plant, Saboteur};
+use crate::common::checks::survive;
 
 #[derive(Debug, Default)]
 struct Tally {

@@ -1,14 +1,12 @@
 //! Roots and stop times: none is lost or repeated, and those that pile up end in an error.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use std::f64::consts::{LN_2, PI};
 
-use checks::*;
 use sundials_ida::Direction::{Falling, Rising};
 use sundials_ida::anyhow::ensure;
 use sundials_ida::{Action, Builder, Constraint, ErrorKind, Event, Flag, Ida, InitCond, Solution};
+
+use crate::common::checks::*;
 
 const GRAVITY: f64 = 9.8;
 /// From this height the first fall takes 1.

@@ -10,7 +10,7 @@ use sundials_ida::{
     Model, Recoverable, Scalar,
 };
 
-use crate::checks::{KERNELS, direct_solvers, inject_panic, krylov_solvers};
+use crate::common::checks::{KERNELS, direct_solvers, inject_panic, krylov_solvers};
 
 /// A sequence that calls back more often than this counts as a hang.
 pub const MAX_CALLS: u64 = 3_000_000;

@@ -1,15 +1,12 @@
 //! The runs of scikits.odes in `tests/cases`: within their tolerances everywhere, and equal to the
 //! last bit on the platform that made them.
 
-#[path = "common/cases.rs"]
-mod cases;
-#[path = "common/checks.rs"]
-mod checks;
-
-use cases::{Case, floats, number};
-use checks::{assert_all_near, assert_near};
 use sundials_ida::anyhow::ensure;
 use sundials_ida::{Action, Builder, Direction, ErrorKind, Flag, Ida, Jacobian, Recoverable, Step};
+
+use super::cases;
+use super::cases::{Case, floats, number};
+use crate::common::checks::{assert_all_near, assert_near};
 
 const K: [f64; 3] = [0.04, 1e4, 3e7];
 

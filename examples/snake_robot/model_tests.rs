@@ -1,14 +1,10 @@
 //! The snake robot of the examples: its controller's claims, and the agreement of its two forms.
 
-#[path = "../examples/snake_robot/maximal.rs"]
-mod maximal;
-#[path = "../examples/snake_robot/model.rs"]
-mod model;
-
 use std::f64::consts::PI;
 
-use model::{Control, HALF, Snake};
 use sundials_ida::Solution;
+
+use crate::model::{Control, HALF, Snake};
 
 /// Four rows per second.
 fn times(seconds: u32) -> impl Iterator<Item = f64> {

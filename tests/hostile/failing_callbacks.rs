@@ -1,17 +1,15 @@
 //! Every callback may fail, ask for a retry, or panic. The caller hears of it, and the solver lives.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
-use checks::*;
 use sundials_ida::anyhow::{Context, Result};
 use sundials_ida::{
     Action, Builder, CancelToken, Error, ErrorKind, Ida, InitCond, Kernels, LinSolver, Recoverable,
     Solution,
 };
+
+use crate::common::checks::*;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 enum Fault {

@@ -1,12 +1,10 @@
 //! `Ida::check_jacobian` finds what is wrong, and nothing else.
 
-#[path = "common/suspects.rs"]
-mod suspects;
-
 use anyhow::{Result, ensure};
 use sundials_ida::JacobianPart::{self, Y, Yp};
 use sundials_ida::{CancelToken, ErrorKind, Ida, Jacobian, JacobianCheck, LinSolver, Model};
-use suspects::*;
+
+use crate::common::suspects::*;
 
 type Written = fn(&[f64], f64, &mut Jacobian<'_>);
 

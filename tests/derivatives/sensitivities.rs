@@ -1,8 +1,5 @@
 //! Forward sensitivities, quadratures and adjoint gradients, against closed forms and each other.
 
-#[path = "common/problems/mod.rs"]
-mod problems;
-
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::Result;
@@ -428,7 +425,7 @@ fn the_backward_pass_can_be_cancelled_and_survives_a_panic() -> Result<()> {
 #[test]
 #[cfg(feature = "_c-problems")]
 fn robertson_agrees_with_idas_driven_from_c() -> Result<()> {
-    use problems::{Classic, Robertson};
+    use crate::common::problems::{Classic, Robertson};
     use sundials_ida::reference::c_problems::RobertsonInC;
 
     struct Product;

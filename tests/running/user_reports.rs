@@ -1,14 +1,12 @@
 //! Faults that users have reported in other interfaces to IDA, each on a small model of our own.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use std::f64::consts::{E, LN_2, PI};
 
-use checks::*;
 use sundials_ida::Direction::{Falling, Rising};
 use sundials_ida::anyhow::ensure;
 use sundials_ida::{Action, Builder, Constraint, ErrorKind, Ida, InitCond, LinSolver};
+
+use crate::common::checks::*;
 
 /// x' = -x, and 0 = `constraint(x, z)`.
 fn tied<'a>(mut constraint: impl FnMut(f64, f64) -> f64 + Send + 'a) -> Builder<'a> {

@@ -1,17 +1,15 @@
 //! Driving a run by hand, changing it on the way, and going on after a failure.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use std::f64::consts::LN_2;
 
-use checks::*;
 use sundials_ida::ErrorKind::{InvalidInput, NotInitialized, TooMuchWork};
 use sundials_ida::anyhow::ensure;
 use sundials_ida::ndarray::array;
 use sundials_ida::{
     Builder, Constraint, ErrorKind, Flag, Ida, InitCond, LinSolver, Recoverable, Step,
 };
+
+use crate::common::checks::*;
 
 fn started(builder: Builder<'_>) -> Ida<'_> {
     let mut solver = builder.build().unwrap();

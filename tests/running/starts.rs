@@ -1,12 +1,10 @@
 //! Starts and restarts at which an algebraic variable leaves zero, with a derivative that no
 //! equation gives.
 
-#[path = "common/checks.rs"]
-mod checks;
-
-use checks::*;
 use sundials_ida::anyhow::Result;
 use sundials_ida::{Action, Builder, Cause, ErrorKind, Ida, InitCond, Model, Objective, Scalar};
+
+use crate::common::checks::*;
 
 /// A capacitor charges through a resistor, from a sine that is switched on at `on`.
 fn circuit(on: f64) -> Builder<'static> {

@@ -1,16 +1,14 @@
 //! With the feature `serde`, results can be stored and read back exactly.
 #![cfg(feature = "serde")]
 
-#[path = "common/checks.rs"]
-mod checks;
-
-use checks::*;
 use serde_json::{Value, from_str, from_value, json, to_string, to_value};
 use sundials_ida::{Action, Direction, Ida, Solution, Stats, Step};
 
+use crate::common::checks::*;
+
 /// The line 1 + 2t and the square t², from 0 to 2.
 fn sample() -> Value {
-    from_str(include_str!("stored/solution_format_1.json")).unwrap()
+    from_str(include_str!("../stored/solution_format_1.json")).unwrap()
 }
 
 /// The JSON pointer of every part of `value`.

@@ -1,19 +1,17 @@
 //! What a long-lived process needs: deadlines, limits, flat memory and silence.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use checks::*;
 use sundials_ida::ErrorKind::{Cancelled, LimitExceeded, OutOfMemory};
 use sundials_ida::anyhow::ensure;
 use sundials_ida::{Action, Builder, CancelToken, Ida, InitCond, LinSolver};
 
+use crate::common::checks::*;
+
 /// Runs `work` in a process of its own, with 2 GB of address space, and checks that it prints
-/// nothing. `test` is the name of the calling test.
-fn isolated(test: &str, work: impl FnOnce()) {
+/// nothing.
+fn isolated(work: impl FnOnce()) {
     if std::env::var_os("ISOLATED_TEST").is_some() {
         return work();
     }
@@ -23,7 +21,8 @@ fn isolated(test: &str, work: impl FnOnce()) {
             r#"ulimit -v 2000000 && exec "$0" --exact "$1" --quiet --nocapture"#,
         ])
         .arg(std::env::current_exe().unwrap())
-        .arg(test)
+        // The harness names each thread after its test.
+        .arg(std::thread::current().name().unwrap())
         .env("ISOLATED_TEST", "1")
         // Errors would otherwise each capture a backtrace, and threads reserve address space.
         .env("RUST_BACKTRACE", "0")
@@ -165,7 +164,7 @@ fn solve_large(builder: Builder<'_>, n: usize, rows: usize) -> Result<usize, sun
 #[test]
 #[cfg(target_os = "linux")]
 fn sizes_beyond_memory_give_errors() {
-    isolated("sizes_beyond_memory_give_errors", || {
+    isolated(|| {
         let with = |linsolver| Ida::builder(uncoupled).linsolver(linsolver);
         let lean = || with(LinSolver::band(0, 0));
         let advice = [
@@ -242,7 +241,7 @@ fn memory_stays_flat_over_a_hundred_thousand_runs() {
         let statm = std::fs::read_to_string("/proc/self/statm").unwrap();
         statm.split(' ').nth(1).unwrap().parse().unwrap()
     }
-    isolated("memory_stays_flat_over_a_hundred_thousand_runs", || {
+    isolated(|| {
         let solvers = all_solvers().into_iter().map(|linsolver| {
             let builder = Ida::builder_with(0, |round, t, y, yp, r| {
                 if t > 0.002 && *round % 6 == 0 {
@@ -279,7 +278,7 @@ fn talkative<'a>() -> Builder<'a> {
 #[test]
 #[cfg(target_os = "linux")]
 fn nothing_is_printed() {
-    isolated("nothing_is_printed", || {
+    isolated(|| {
         for linsolver in all_solvers() {
             let impossible =
                 Ida::builder(|_t, _y, _yp, r| r.fill(1.0)).compute_initcond(InitCond::Y0);
@@ -376,21 +375,18 @@ mod traced {
     #[cfg(target_os = "linux")]
     fn a_solve_is_a_span_and_a_warning_is_an_event() {
         // Other threads would race with `tracing`'s cache of which call sites are wanted.
-        super::isolated(
-            "traced::a_solve_is_a_span_and_a_warning_is_an_event",
-            || {
-                let log = Log::default();
-                tracing::subscriber::with_default(log.clone(), || {
-                    talkative().build().unwrap().solve([0.0, 9.0], Y0, YP0)
-                })
-                .unwrap_err();
-                let log = log.0.lock().unwrap();
-                assert!(
-                    log.starts_with("solve n=2 t0=0.0 { WARN") && log.contains("root functions"),
-                    "{log}"
-                );
-                assert!(log.ends_with("steps=20 outcome=TooMuchWork } "), "{log}");
-            },
-        );
+        super::isolated(|| {
+            let log = Log::default();
+            tracing::subscriber::with_default(log.clone(), || {
+                talkative().build().unwrap().solve([0.0, 9.0], Y0, YP0)
+            })
+            .unwrap_err();
+            let log = log.0.lock().unwrap();
+            assert!(
+                log.starts_with("solve n=2 t0=0.0 { WARN") && log.contains("root functions"),
+                "{log}"
+            );
+            assert!(log.ends_with("steps=20 outcome=TooMuchWork } "), "{log}");
+        });
     }
 }

@@ -1,9 +1,8 @@
 //! The planar pendulum of the examples, against a published table and the exact motion.
 
-#[path = "../examples/planar_pendulum/model.rs"]
-mod model;
-
 use sundials_ida::ndarray::ArrayView1;
+
+use crate::model;
 
 fn assert_close(found: ArrayView1<f64>, expected: [f64; 5], tolerance: f64) {
     let close = found

@@ -1,17 +1,15 @@
 //! What `compare_with_c` reports, and that its C side is as safe as `solve`.
 #![cfg(feature = "reference")]
 
-#[path = "common/problems/mod.rs"]
-mod problems;
-
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use problems::{Classic, Heat, Robertson, Rod};
 use sundials_ida::anyhow::{Result, anyhow, bail};
 use sundials_ida::reference::Comparison;
 use sundials_ida::{
     Action, Builder, CancelToken, ErrorKind, Flag, Ida, InitCond, LinSolver, Recoverable,
 };
+
+use crate::common::problems::{Classic, Heat, Robertson, Rod};
 
 const TIMES: [f64; 4] = [0.0, 0.5, 1.0, 2.0];
 

@@ -1,12 +1,10 @@
 //! A solver that is used again gives the bits of a new one, and allocates only its result.
 
-#[path = "common/checks.rs"]
-mod checks;
-
 use allocation_counter::measure;
-use checks::*;
 use sundials_ida::anyhow::Result;
 use sundials_ida::{Action, Builder, Constraint, Ida, InitCond, Kernels, Model, Scalar, Solution};
+
+use crate::common::checks::*;
 
 /// Each variable feeds the next, and the last is algebraic.
 struct Cascade;

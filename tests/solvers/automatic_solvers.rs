@@ -1,17 +1,13 @@
 //! `auto()`, `sparse()`, given patterns and automatic derivatives, as a user meets them.
 
-#[path = "common/checks.rs"]
-mod checks;
-#[path = "common/problems/mod.rs"]
-mod problems;
-
 use std::f64::consts::{LN_2, PI};
 
-use checks::*;
 use sundials_ida::anyhow::Result;
 use sundials_ida::{
     Action, Builder, Ida, InitCond, LinSolver, LinSolverUsed, Model, Scalar, Stats,
 };
+
+use crate::common::checks::*;
 
 /// Heat on a square grid with cold edges. `rows` is 1 for a rod.
 #[derive(Clone, Copy)]
@@ -310,7 +306,7 @@ fn a_model_gives_krylov_solvers_exact_products() {
 
 #[test]
 fn differences_serve_newton_as_well_as_exact_derivatives_at_loose_tolerances() -> Result<()> {
-    use problems::{Chain, Classic};
+    use crate::common::problems::{Chain, Classic};
     fn work<D>(chain: Chain, builder: Builder<'_, D>, tolerance: f64) -> Result<Stats> {
         let [y0, yp0] = chain.start();
         let builder = builder

@@ -1,17 +1,15 @@
 //! SUNDIALS' classic serial problems, against the plain C driver and against their published output.
 #![cfg(feature = "_c-problems")]
 
-#[path = "common/problems/mod.rs"]
-mod problems;
-#[path = "common/twins.rs"]
-mod twins;
-
-use problems::{Chain, Classic, FoodWeb, Heat, MeanField, Pendulum, Robertson, SliderCrank};
 use serde::Deserialize;
 use sundials_ida::ndarray::ArrayView1;
 use sundials_ida::reference::c_problems::{CProblem, RobertsonInC};
 use sundials_ida::{Action, Constraint, Ida, InitCond, LinSolver, Objective, Scalar, Solution};
-use twins::{equal_to_driver, equal_to_twin};
+
+use crate::common::problems::{
+    Chain, Classic, FoodWeb, Heat, MeanField, Pendulum, Robertson, SliderCrank,
+};
+use crate::common::twins::{equal_to_driver, equal_to_twin};
 
 /// A file of `tests/published/`.
 #[derive(Deserialize)]

@@ -1,8 +1,5 @@
 //! A failed run names its cause and the remedy, and blames nothing else.
 
-#[path = "common/suspects.rs"]
-mod suspects;
-
 use std::f64::consts::SQRT_2;
 use std::time::Instant;
 
@@ -10,7 +7,8 @@ use anyhow::{Result, ensure};
 use sundials_ida::{
     Builder, CancelToken, Cause, Error, ErrorKind, Flag, Ida, InitCond, LinSolver, Model, Solution,
 };
-use suspects::*;
+
+use crate::common::suspects::*;
 
 fn run<D>(builder: Builder<'_, D>, end: f64, y: &[f64], yp: &[f64]) -> Result<Solution, Error> {
     let result = builder

@@ -1,10 +1,9 @@
 //! The double pendulum of the examples over 300 s. It is chaotic, so only its start and its
 //! invariants can be pinned down.
 
-#[path = "../examples/double_pendulum/model.rs"]
-mod model;
-
 use sundials_ida::Flag;
+
+use crate::model;
 
 /// From the equations in two angles, solved at a tolerance of 1e-13.
 const FIRST_CROSSINGS: [f64; 4] = [

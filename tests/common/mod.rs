@@ -1,0 +1,8 @@
+//! Problems and assertions that the test binaries share.
+#![allow(dead_code, unused_imports, reason = "each binary uses some of them")]
+
+pub mod checks;
+pub mod problems;
+pub mod suspects;
+#[cfg(feature = "_c-problems")]
+pub mod twins;

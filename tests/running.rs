@@ -1,0 +1,13 @@
+//! Stating a problem and running it: starts, steps, events and results.
+
+mod common;
+
+mod running {
+    mod api_samples;
+    mod corrected_roots;
+    mod events;
+    mod starts;
+    mod stepping;
+    mod stored_results;
+    mod user_reports;
+}

@@ -1,0 +1,11 @@
+//! The linear solvers, and agreement with C IDA, published tables and scikits.odes.
+
+mod common;
+
+mod solvers {
+    mod automatic_solvers;
+    mod cases;
+    mod classic_problems;
+    mod reference_report;
+    mod scikits_odes_cases;
+}
