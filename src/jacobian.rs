@@ -7,8 +7,8 @@ use std::ops::{Index, IndexMut};
 use ndarray::{ArrayViewMut2, ShapeBuilder};
 
 use crate::finite::first_non_finite;
-use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
+use crate::memory::OutOfMemory;
+use crate::structure::{Pattern, SparseMatrix};
 
 /// How SUNDIALS stores an `n × n` matrix, column by column.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,8 +57,7 @@ impl Layout {
 /// A sparse matrix whose pattern grows to hold whatever a callback writes.
 #[derive(Debug)]
 pub(crate) struct Collected {
-    pub pattern: Pattern,
-    pub values: Vec<f64>,
+    pub matrix: SparseMatrix,
     /// Entries written outside `pattern` since the last `absorb`.
     outside: HashMap<(usize, usize), f64>,
     max_entries: usize,
@@ -67,8 +66,7 @@ pub(crate) struct Collected {
 impl Collected {
     pub fn new(pattern: Pattern, max_entries: usize) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            values: memory::filled(0.0, pattern.len())?,
-            pattern,
+            matrix: SparseMatrix::zeros(pattern)?,
             outside: HashMap::new(),
             max_entries,
         })
@@ -80,27 +78,29 @@ impl Collected {
             return Ok(false);
         }
         let outside = std::mem::take(&mut self.outside);
-        let entries = self.pattern.entries().chain(outside.keys().copied());
-        let pattern = Pattern::from_entries(self.pattern.dim(), entries)?;
-        let mut values = memory::with_capacity(pattern.len())?;
-        values.extend(pattern.entries().map(|(row, column)| {
-            let known = self.pattern.position(row, column);
-            known.map_or_else(|| outside[&(row, column)], |at| self.values[at])
-        }));
-        (self.pattern, self.values) = (pattern, values);
+        let known = &self.matrix;
+        let entries = known.pattern.entries().chain(outside.keys().copied());
+        let pattern = Pattern::from_entries(known.pattern.dim(), entries)?;
+        let value = |i, j| {
+            outside
+                .get(&(i, j))
+                .copied()
+                .unwrap_or_else(|| known.get(i, j))
+        };
+        self.matrix = SparseMatrix::from_fn(pattern, value)?;
         Ok(true)
     }
 
     fn cell(&mut self, row: usize, column: usize) -> Option<&mut f64> {
-        if let Some(at) = self.pattern.position(row, column) {
-            return Some(&mut self.values[at]);
+        if let Some(at) = self.matrix.pattern.position(row, column) {
+            return Some(&mut self.matrix.values[at]);
         }
         (self.is_within_limit() && self.outside.try_reserve(1).is_ok())
             .then(|| self.outside.entry((row, column)).or_insert(0.0))
     }
 
     fn is_within_limit(&self) -> bool {
-        self.values.len() + self.outside.len() < self.max_entries
+        self.matrix.values.len() + self.outside.len() < self.max_entries
     }
 }
 
@@ -147,10 +147,10 @@ impl<'j> Jacobian<'j> {
         Self::over(n, Storage::Laid(layout, values))
     }
 
-    pub(crate) fn collecting(matrix: &'j mut Collected) -> Self {
-        matrix.values.fill(0.0);
-        matrix.outside.clear();
-        Self::over(matrix.pattern.dim(), Storage::Collected(matrix))
+    pub(crate) fn collecting(store: &'j mut Collected) -> Self {
+        store.matrix.values.fill(0.0);
+        store.outside.clear();
+        Self::over(store.matrix.pattern.dim(), Storage::Collected(store))
     }
 
     fn over(n: usize, storage: Storage<'j>) -> Self {
@@ -207,12 +207,13 @@ impl<'j> Jacobian<'j> {
                 let at = first_non_finite(values)?;
                 Some((layout.entry(self.n, at), values[at]))
             }
-            Storage::Collected(matrix) => match first_non_finite(&matrix.values) {
-                Some(at) => Some((matrix.pattern.entries().nth(at)?, matrix.values[at])),
-                None => (matrix.outside.iter().map(|(&entry, &value)| (entry, value)))
+            Storage::Collected(Collected {
+                matrix, outside, ..
+            }) => matrix.first_non_finite().or_else(|| {
+                (outside.iter().map(|(&entry, &value)| (entry, value)))
                     .filter(|(_, value)| !value.is_finite())
-                    .min_by_key(|&(entry, _)| entry),
-            },
+                    .min_by_key(|&(entry, _)| entry)
+            }),
         }
     }
 
@@ -238,7 +239,7 @@ impl<'j> Jacobian<'j> {
         match &self.storage {
             _ if row >= self.n || column >= self.n => None,
             Storage::Laid(layout, _) => layout.position(self.n, row, column),
-            Storage::Collected(matrix) => matrix.pattern.position(row, column),
+            Storage::Collected(store) => store.matrix.pattern.position(row, column),
         }
     }
 }
@@ -251,7 +252,7 @@ impl Index<[usize; 2]> for Jacobian<'_> {
     fn index(&self, [row, column]: [usize; 2]) -> &f64 {
         match (&self.storage, self.position(row, column)) {
             (Storage::Laid(_, values), Some(at)) => &values[at],
-            (Storage::Collected(matrix), Some(at)) => &matrix.values[at],
+            (Storage::Collected(store), Some(at)) => &store.matrix.values[at],
             (Storage::Collected(matrix), None) => {
                 matrix.outside.get(&(row, column)).unwrap_or(&0.0)
             }
@@ -268,7 +269,7 @@ impl IndexMut<[usize; 2]> for Jacobian<'_> {
         };
         match &mut self.storage {
             Storage::Laid(_, values) => &mut values[at],
-            Storage::Collected(matrix) => &mut matrix.values[at],
+            Storage::Collected(store) => &mut store.matrix.values[at],
         }
     }
 }

@@ -33,6 +33,7 @@
 //! `serde` and `tracing`.
 
 mod autodiff;
+mod derivatives;
 mod diagnose;
 mod error;
 #[allow(unsafe_code)]
@@ -42,15 +43,16 @@ mod finite;
 mod jacobian;
 #[allow(unsafe_code)]
 mod kernels;
+mod linear;
 mod memory;
 mod names;
-mod pattern;
 mod problem;
 #[cfg(feature = "reference")]
 pub mod reference;
 mod results;
 mod sensitivity;
 mod solver;
+mod structure;
 
 pub use {anyhow, ndarray};
 

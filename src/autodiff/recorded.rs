@@ -1,7 +1,7 @@
 //! The numbers that record a graph as they are computed: for reverse mode, and for tracing.
 
 use super::active::{Derivative, chain};
-use super::recorder::{Graph, Slot, Vertex};
+use super::graph::{Graph, Slot, Vertex};
 
 thread_local!(pub(super) static TAPE: Slot<[f64; 2]> = const { Graph::slot() });
 

@@ -4,14 +4,14 @@ use std::iter;
 
 use super::active::chain;
 use super::frame::Frame;
+use super::graph::Graph;
 use super::recorded::{TAPE, Taped};
-use super::recorder::Graph;
 use super::{Differentiable, DifferentiableObjective, Failure, Point, Term};
 use crate::memory::refill;
 
 /// One recorded evaluation, and the workspace to sweep it backwards.
 #[derive(Default)]
-struct Recording {
+struct TapedCall {
     graph: Graph<[f64; 2]>,
     frame: Frame<Taped>,
     /// The vertex and the factor of each result. Empty if the recording failed.
@@ -19,7 +19,7 @@ struct Recording {
     adjoints: Vec<f64>,
 }
 
-impl Recording {
+impl TapedCall {
     /// Records `run`, which leaves its results in `frame.r`.
     fn record(
         &mut self,
@@ -78,15 +78,11 @@ impl Recording {
 /// that is not wanted.
 #[derive(Default)]
 pub(crate) struct Tape {
-    residual: Recording,
-    objective: Recording,
+    residual: TapedCall,
+    objective: TapedCall,
 }
 
 impl Tape {
-    pub fn new() -> Self {
-        Self::default()
-    }
-
     /// Linearises the model at a point.
     pub fn record(&mut self, model: &dyn Differentiable, at: Point) -> Result<(), Failure> {
         self.residual.record(at, |frame| model.evaluate(frame))

@@ -4,11 +4,11 @@ use std::ops::Range;
 
 use super::active::Derivative;
 use super::frame::Frame;
+use super::graph::Graph;
 use super::recorded::{GRAPH, Traced};
-use super::recorder::Graph;
-use super::refine::{Entries, refine};
-use super::{Dependencies, Differentiable, Direction, Failure, Point, Tangents, scatter};
+use super::{Differentiable, Failure, Point, Seed, Tangents, scatter};
 use crate::memory::{self, OutOfMemory};
+use crate::structure::{Dependencies, Entries, refine};
 
 /// What each residual depends on, along the branches taken at this point.
 /// `max_entries` limits each of the two patterns.
@@ -37,8 +37,8 @@ pub(crate) fn trace(
         reach.gather(root)?;
         for input in reach.found.iter().map(|&vertex| vertex as usize - 1) {
             match input.checked_sub(n) {
-                None => y.push(row, input)?,
-                Some(column) => yp.push(row, column)?,
+                None => y.push::<Failure>(row, input)?,
+                Some(column) => yp.push::<Failure>(row, column)?,
             }
         }
     }
@@ -58,7 +58,7 @@ fn sample(
     max_entries: usize,
 ) -> Result<Dependencies, Failure> {
     let n = at.y.len();
-    let mut tangents = Tangents::new();
+    let mut tangents = Tangents::default();
     let mut seed = memory::filled(0.0, n)?;
     let mut pattern = |of_rates: bool| {
         let mut entries = Entries::new(max_entries);
@@ -70,7 +70,7 @@ fn sample(
             } else {
                 (&seed[..], &[][..])
             };
-            let direction = Direction {
+            let direction = Seed {
                 y,
                 yp,
                 yp_scale: 1.0,
@@ -166,7 +166,7 @@ impl<'g> Reach<'g> {
     fn visit(&mut self, vertex: u32) -> Result<(), OutOfMemory> {
         if std::mem::replace(&mut self.visits[vertex as usize], self.search) != self.search {
             match vertex.checked_sub(self.graph.first_node as u32) {
-                Some(node) => super::push(&mut self.pending, node)?,
+                Some(node) => memory::push(&mut self.pending, node)?,
                 None => self.found.push(vertex),
             }
         }
@@ -197,7 +197,7 @@ fn meeting_points(graph: &Graph<()>, roots: &[u32]) -> Result<Vec<u32>, OutOfMem
         let from = match origins[vertex] {
             NONE => continue,
             SEVERAL => {
-                super::push(&mut meetings, vertex as u32)?;
+                memory::push(&mut meetings, vertex as u32)?;
                 vertex as u32
             }
             from => from,

@@ -1,6 +1,6 @@
 //! Findings that need only what the run left behind, and no further call of the user's code.
 
-use super::structure::is_excluded;
+use super::flaws::is_excluded;
 use super::wording::roughly;
 use super::{Evidence, Symptom};
 use crate::error::ErrorKind;

@@ -2,16 +2,16 @@
 
 use std::fmt;
 
-use super::derivatives::{self, Partial};
+use super::partials::{self, Partial};
 use super::sampler::{Budget, Sampler};
 use super::wording::{counted, listed};
-use super::written::Written;
-use crate::autodiff::{Dependencies, Point};
+use super::written;
+use crate::autodiff::Point;
 use crate::error::Error;
 use crate::finding::{Cause, Finding, JacobianPart, WrongEntry};
 use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
 use crate::problem::Checked;
+use crate::structure::{Dependencies, Pattern};
 
 /// With `cj` = 0 a Jacobian is ∂F/∂y. With this one, ∂F/∂y' stands out from the rounding of that.
 const LARGE_CJ: f64 = (1_u64 << 40) as f64;
@@ -93,7 +93,7 @@ pub(crate) fn check_jacobian<'p>(
         forgives_errors: true,
     };
     let sampler = &mut Sampler::new(problem, at, budget)?;
-    let seen = derivatives::dependencies(sampler)?;
+    let seen = partials::dependencies(sampler)?;
     compare(sampler, &seen, CHECK_TOLERANCE)
 }
 
@@ -134,8 +134,8 @@ fn compare(
     tolerance: f64,
 ) -> Result<JacobianCheck, Error> {
     let (plain, with_rates) = (
-        Written::read(sampler, 0.0)?,
-        Written::read(sampler, LARGE_CJ)?,
+        written::read(sampler, 0.0)?,
+        written::read(sampler, LARGE_CJ)?,
     );
     let rate_term = |row, column| (with_rates.get(row, column) - plain.get(row, column)) / LARGE_CJ;
     let rate_entries = (with_rates.pattern.entries().chain(plain.pattern.entries()))
@@ -144,7 +144,7 @@ fn compare(
         y: seen.y.union(&plain.pattern)?,
         yp: Pattern::from_entries(sampler.dim(), seen.yp.entries().chain(rate_entries))?,
     };
-    let partials = derivatives::partials(sampler, patterns)?;
+    let partials = partials::partials(sampler, patterns)?;
 
     let mut check = JacobianCheck {
         wrong: Vec::new(),

@@ -1,14 +1,14 @@
 //! Why a run failed, and whether a hand-written Jacobian is right. A run that succeeds never comes
 //! here.
 
-mod derivatives;
 mod evidence;
+mod flaws;
 mod history;
 mod jacobian_check;
+mod partials;
 mod sampler;
 mod singular;
 mod start;
-mod structure;
 mod wording;
 mod written;
 
@@ -20,7 +20,6 @@ use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind};
 use crate::finding::{Cause, Finding};
 use crate::finite::first_non_finite;
-use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, InitCond};
 use evidence::Symptom;
 use sampler::{Budget, Sampler};
@@ -87,11 +86,11 @@ fn examine(
         return Ok(());
     }
 
-    let seen = derivatives::dependencies(sampler)?;
-    let flaw = structure::flaw(&seen, evidence, options);
+    let seen = partials::dependencies(sampler)?;
+    let flaw = flaws::flaw(&seen, evidence, options).ok().flatten();
     let may_be_singular = flaw.is_none() && evidence.symptom() != Symptom::OutOfSteps;
     findings.extend(flaw);
-    findings.extend(structure::wrong_marks(&seen, evidence, options));
+    findings.extend(flaws::wrong_marks(&seen, evidence, options));
     findings.extend(jacobian_check::wrong_jacobian(sampler, &seen)?);
     if may_be_singular {
         let cj = match evidence.correction(options) {
@@ -118,13 +117,4 @@ fn rank(cause: &Cause) -> u8 {
         Cause::DominantError { .. } => 9,
         Cause::StepLimit { .. } => 10,
     }
-}
-
-/// The indices below `n` that pass a test.
-fn indices(n: usize, test: impl Fn(usize) -> bool) -> Result<Vec<usize>, OutOfMemory> {
-    let mut passed = Vec::new();
-    for index in (0..n).filter(|&index| test(index)) {
-        memory::push(&mut passed, index)?;
-    }
-    Ok(passed)
 }

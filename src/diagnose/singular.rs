@@ -1,13 +1,14 @@
 //! Finding the equations and variables that make a small iteration matrix singular.
 
-use super::derivatives::{self, Estimate, Partial};
+use super::partials::{self, Estimate, Partial};
 use super::sampler::Sampler;
-use super::{indices, wording};
-use crate::autodiff::Dependencies;
+use super::wording;
 use crate::error::Error;
 use crate::finding::{Cause, Finding};
+use crate::memory::indices;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Names;
+use crate::structure::Dependencies;
 
 /// Elimination takes cubic time, so larger systems get only the structural test.
 const MAX_DIM: usize = 150;
@@ -59,7 +60,7 @@ pub(super) fn numerical(
     if sampler.dim() > MAX_DIM {
         return Ok(None);
     }
-    let partials = derivatives::partials(sampler, seen)?;
+    let partials = partials::partials(sampler, seen)?;
     let mut estimates = partials.iter().flat_map(|partial| &partial.estimates);
     if !estimates.all(|estimate| estimate.is_known()) {
         return Ok(None);

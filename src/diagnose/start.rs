@@ -1,10 +1,11 @@
 //! Whether the initial values satisfy the equations.
 
+use super::Evidence;
 use super::sampler::Sampler;
 use super::wording::{counted, roughly};
-use super::{Evidence, indices};
 use crate::error::Error;
 use crate::finding::{Cause, Finding};
+use crate::memory::indices;
 use crate::names::Number;
 
 /// A residual is off if it is this many times what the tolerances account for.

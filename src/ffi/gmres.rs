@@ -13,7 +13,7 @@ type Content = _SUNLinearSolverContent_SPGMR;
 /// Solves A·x = b, and gives the flag of `SUNLinSolSolve`.
 ///
 /// # Safety
-/// `solver` is an initialised SPGMR solver with no restarts, and all are arguments of IDA's call.
+/// `solver` is an initialised SPGMR solver, and all are arguments of IDA's call.
 pub(super) unsafe extern "C" fn solve(
     solver: SUNLinearSolver,
     _: SUNMatrix,

@@ -7,8 +7,9 @@ use super::sys::*;
 use super::vector::Family;
 use super::{gmres, trampolines};
 use crate::jacobian::Layout;
+use crate::linear::KrylovPlan;
 use crate::memory::{OutOfMemory, rehearse};
-use crate::problem::{Kernels, Krylov};
+use crate::problem::Krylov;
 
 pub(super) struct LinearSolver(SUNLinearSolver);
 
@@ -64,21 +65,14 @@ impl LinearSolver {
     }
 
     pub fn krylov(
-        method: Krylov,
-        preconditioned: bool,
-        maxl: usize,
-        max_restarts: usize,
-        kernels: Kernels,
+        plan: KrylovPlan,
         vectors: &Family,
         context: SUNContext,
     ) -> Result<Self, OutOfMemory> {
-        let y = vectors.first();
-        let side = if preconditioned {
-            SUN_PREC_LEFT
-        } else {
-            SUN_PREC_NONE
-        } as c_int;
-        let (maxl, restarts) = (maxl as c_int, max_restarts as c_int);
+        let (y, method) = (vectors.first(), plan.method);
+        // A solver that expects a preconditioner calls it without looking whether there is one.
+        let side = plan.preconditioner.map_or(SUN_PREC_NONE, |_| SUN_PREC_LEFT) as c_int;
+        let (maxl, restarts) = (plan.maxl as c_int, plan.max_restarts as c_int);
         // SAFETY: the vector and the context are live.
         let solver = Self::own(unsafe {
             match method {
@@ -95,7 +89,7 @@ impl LinearSolver {
                 Krylov::Fgmres => SUNLinSol_SPFGMRSetMaxRestarts(solver.0, restarts),
                 Krylov::Bicgstab | Krylov::Tfqmr => 0,
             };
-            let tuned = method == Krylov::Gmres && max_restarts == 0 && kernels != Kernels::Stock;
+            let tuned = method == Krylov::Gmres && plan.own_cycle;
             (*(*solver.0).ops).solve = Some(match tuned {
                 true => solve_and_report::<true>,
                 false => solve_and_report::<false>,
@@ -126,7 +120,7 @@ unsafe extern "C" fn solve_and_report<const OUR_GMRES: bool>(
     tolerance: f64,
 ) -> c_int {
     // SAFETY: these are IDA's own arguments, passed on to the function that the table first held, or
-    // to ours, which `krylov` picks only for GMRES without restarts.
+    // to ours, which `krylov` picks only for GMRES.
     let (id, flag) = unsafe {
         let id = SUNLinSolGetID(solver);
         let solve = match id {

@@ -3,6 +3,7 @@
 //! [`Integrator`] is the only door. No sequence of calls on it can corrupt memory; whether the
 //! calls make sense is for the solver above to decide.
 
+mod attach;
 #[cfg(feature = "_c-problems")]
 pub(crate) mod c_problems;
 mod context;

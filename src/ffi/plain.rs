@@ -191,15 +191,7 @@ impl Job {
             last_step: c.last_step,
             current_step: c.current_step,
             current_time: c.current_time,
-            linear_solver: Some(match self.layout {
-                Some(Layout::Dense) => LinSolverUsed::Dense,
-                Some(Layout::Band { lower, upper }) => LinSolverUsed::Band {
-                    lower,
-                    upper,
-                    reordered: false,
-                },
-                None => LinSolverUsed::Krylov,
-            }),
+            linear_solver: Some(LinSolverUsed::of(self.layout)),
             ..counted!(
                 steps res_evals jac_evals lin_setups err_test_fails nonlin_iters nonlin_conv_fails
                 step_solve_fails lin_res_evals lin_iters lin_conv_fails prec_evals prec_solves
@@ -224,7 +216,7 @@ fn scalar_options(
         Method::Krylov(Krylov::Fgmres) => (PLAIN_SPFGMR, kept_band),
         Method::Krylov(Krylov::Bicgstab) => (PLAIN_SPBCGS, kept_band),
         Method::Krylov(Krylov::Tfqmr) => (PLAIN_SPTFQMR, kept_band),
-        Method::Pattern(_) => {
+        _ => {
             let message = "the C driver has only the dense, band and Krylov solvers; use one";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }

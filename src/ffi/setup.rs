@@ -2,24 +2,27 @@
 
 use std::cell::{Cell, OnceCell};
 use std::ffi::{c_int, c_void};
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 
 use super::context::Context;
 use super::integrator::{Integrator, Memory, SharedBox};
-use super::linear_solver::LinearSolver;
-use super::matrix::Matrix;
 use super::sys::*;
 use super::trampolines::{self, Shared};
 use super::vector::{Family, values_mut};
 use super::vector_ops;
 use crate::error::Error;
-use crate::jacobian::Layout;
+use crate::linear::Plan;
 use crate::memory::{self, OutOfMemory, rehearse};
-use crate::problem::{InitCond, Kernels, Krylov, LinSolver, Method, Options, Provided};
+use crate::problem::{InitCond, Kernels, Options, Provided};
 
 impl Integrator {
     /// An integrator for `n` unknowns. Call `restart` before anything else.
-    pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
+    pub fn new(
+        n: usize,
+        options: &Options,
+        provided: Provided,
+        plan: &Plan,
+    ) -> Result<Self, Error> {
         // IDA crashes on some values that the validation refuses, so it is repeated at the fence.
         options.validate_for_ida(n, provided)?;
         let context = Context::new();
@@ -65,7 +68,7 @@ impl Integrator {
             context,
         };
         integrator.initialise(options)?;
-        integrator.attach_linear_solver(options, provided)?;
+        integrator.attach_linear_solver(plan, provided)?;
         integrator.attach_extras(options)?;
         Ok(integrator)
     }
@@ -137,94 +140,6 @@ impl Integrator {
             setter(self.mem.0, self.scratch[0])
         };
         self.check(flag)
-    }
-
-    fn attach_linear_solver(&mut self, options: &Options, provided: Provided) -> Result<(), Error> {
-        let (mem, context, n) = (self.mem.0, self.context.raw(), self.len());
-        let choice = options.linsolver.fitted(n);
-        if let Method::Krylov(method) = choice.method {
-            return self.attach_krylov(method, &choice, options.kernels, provided);
-        }
-        let layout = choice.layout();
-        let matrix = self.matrix.insert(Matrix::new(n, layout, context)?);
-        let solver = match layout {
-            Some(layout) if options.kernels == Kernels::Stock => {
-                LinearSolver::stock(layout, matrix, &self.shared.vectors, context)?
-            }
-            _ => LinearSolver::delegating(self.shared.user_data(), context)?,
-        };
-        let (matrix, solver) = (matrix.raw(), self.linear_solver.insert(solver).raw());
-        // SAFETY: `self` keeps both until after IDA is freed.
-        unsafe {
-            self.check(IDASetLinearSolver(mem, solver, matrix))?;
-            if !options.uses_ida_differences(provided) {
-                self.check(IDASetJacFn(mem, Some(trampolines::jacobian)))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn attach_krylov(
-        &mut self,
-        method: Krylov,
-        choice: &LinSolver,
-        kernels: Kernels,
-        provided: Provided,
-    ) -> Result<(), Error> {
-        let (mem, n) = (self.mem.0, self.len());
-        // A solver that expects a preconditioner calls it without looking whether there is one.
-        let preconditioned = provided.prec_solve || choice.kept_band.is_some();
-        let solver = LinearSolver::krylov(
-            method,
-            preconditioned,
-            choice.maxl.unwrap_or(0),
-            choice.max_restarts.unwrap_or(0),
-            kernels,
-            &self.shared.vectors,
-            self.context.raw(),
-        )?;
-        let solver = self.linear_solver.insert(solver).raw();
-        // SAFETY: `self` keeps the solver until after IDA is freed, and the widths are below `n`.
-        unsafe {
-            self.check(IDASetLinearSolver(mem, solver, ptr::null_mut()))?;
-            if provided.prec_solve {
-                let setup = provided.prec_setup.then_some(trampolines::prec_setup as _);
-                self.check(IDASetPreconditioner(
-                    mem,
-                    setup,
-                    Some(trampolines::prec_solve),
-                ))?;
-            }
-            if provided.jac_times || provided.model {
-                let setup = provided
-                    .jac_times_setup
-                    .then_some(trampolines::jac_times_setup as _);
-                self.check(IDASetJacTimes(mem, setup, Some(trampolines::jac_times)))?;
-            }
-            if let Some(((lower, upper), differences)) =
-                choice.kept_band.zip(choice.difference_band)
-            {
-                rehearse(Layout::Band { lower, upper }.len(n).saturating_add(8 * n))?;
-                let [n, mudq, mldq, mukeep, mlkeep] =
-                    [n, differences.1, differences.0, upper, lower].map(|x| x as sunindextype);
-                let local = Some(trampolines::plain_residual as _);
-                self.check(IDABBDPrecInit(
-                    mem, n, mudq, mldq, mukeep, mlkeep, 0.0, local, None,
-                ))?;
-                self.band_preconditioner_calls = Some(0);
-            }
-        }
-        // GMRES allocates when it is first initialised, and crashes if it cannot. So that happens
-        // now, right after a rehearsal. Each vector comes with a header and some padding.
-        let bases = match method {
-            Krylov::Gmres => 1,
-            Krylov::Fgmres => 2,
-            Krylov::Bicgstab | Krylov::Tfqmr => return Ok(()),
-        };
-        let maxl = choice.maxl.unwrap_or(0);
-        rehearse((maxl + 1).saturating_mul(bases * (n + 1024) + maxl))?;
-        // SAFETY: the solver has its product and its preconditioner. IDA may initialise it again.
-        self.check(unsafe { SUNLinSolInitialize(solver) })
     }
 
     /// Sets up quadratures and forward sensitivities. `restart` gives them their values.

@@ -8,12 +8,5 @@ mod pattern_lu;
 pub(crate) mod vector;
 
 pub(crate) use isa::Isa;
-pub(crate) use lu::{BandLu, DenseLu};
-pub(crate) use pattern_lu::{Choice, FactorError, Method, PatternLu, PlanError};
-
-/// A factorisation met a zero pivot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Singular {
-    /// The column without a pivot, counted from 0.
-    pub column: usize,
-}
+pub(crate) use lu::{BandLu, DenseLu, Singular};
+pub(crate) use pattern_lu::{FactorError, PatternLu};

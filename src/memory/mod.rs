@@ -62,6 +62,15 @@ pub(crate) fn collected<T>(items: impl ExactSizeIterator<Item = T>) -> Result<Ve
     Ok(vec)
 }
 
+/// The indices below `n` that pass a test.
+pub(crate) fn indices(n: usize, test: impl Fn(usize) -> bool) -> Result<Vec<usize>, OutOfMemory> {
+    let mut passed = Vec::new();
+    for index in (0..n).filter(|&index| test(index)) {
+        push(&mut passed, index)?;
+    }
+    Ok(passed)
+}
+
 /// Replaces the contents of a workspace, which allocates only when it has to grow.
 #[inline]
 pub(crate) fn refill<T>(
@@ -82,8 +91,11 @@ pub(crate) fn refill_with_zeros(vec: &mut Vec<f64>, len: usize) -> Result<(), Ou
 }
 
 /// `vec.push(value)`.
+#[inline]
 pub(crate) fn push<T>(vec: &mut Vec<T>, value: T) -> Result<(), OutOfMemory> {
-    reserve(vec, 1)?;
+    if vec.len() == vec.capacity() {
+        reserve(vec, 1)?;
+    }
     vec.push(value);
     Ok(())
 }

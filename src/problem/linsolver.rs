@@ -27,9 +27,14 @@ pub struct LinSolver {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
     Dense,
-    Band { lower: usize, upper: usize },
+    Band {
+        lower: usize,
+        upper: usize,
+    },
     Krylov(Krylov),
-    Pattern(crate::kernels::Choice),
+    Auto,
+    #[cfg(feature = "sparse")]
+    Sparse,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,13 +77,13 @@ impl LinSolver {
     /// the sparse factorisation to suit it. [`Stats::linear_solver`](crate::Stats::linear_solver)
     /// says which.
     pub fn auto() -> Self {
-        Self::new(Method::Pattern(crate::kernels::Choice::Auto))
+        Self::new(Method::Auto)
     }
 
     /// Finds the Jacobian's pattern, and uses a sparse LU factorisation. Needs the feature `sparse`.
     #[cfg(feature = "sparse")]
     pub fn sparse() -> Self {
-        Self::new(Method::Pattern(crate::kernels::Choice::Sparse))
+        Self::new(Method::Sparse)
     }
 
     /// GMRES. Like the other Krylov methods it stores no matrix, and on most problems it needs a
@@ -141,8 +146,13 @@ impl LinSolver {
         match self.method {
             Method::Dense => Some(Layout::Dense),
             Method::Band { lower, upper } => Some(Layout::Band { lower, upper }),
-            Method::Krylov(_) | Method::Pattern(_) => None,
+            _ => None,
         }
+    }
+
+    /// Whether it works on the Jacobian's pattern, which C IDA has no solver for.
+    pub(crate) fn uses_pattern(&self) -> bool {
+        self.layout().is_none() && !self.is_krylov()
     }
 
     pub(crate) fn is_krylov(&self) -> bool {

@@ -2,7 +2,6 @@
 
 mod callbacks;
 mod checked;
-mod differentiator;
 mod event;
 mod inputs;
 mod interrupt;
@@ -15,7 +14,6 @@ mod validation;
 pub(crate) use callbacks::{Callbacks, Provided, System};
 pub use callbacks::{Linearization, Message, Progress};
 pub(crate) use checked::{Callee, Checked, OwnFailure, Refusal, Setback, Trouble, callback_failed};
-pub(crate) use differentiator::Differentiator;
 pub use event::{Action, Event};
 pub(crate) use event::{Changes, EventState};
 pub use inputs::Floats;

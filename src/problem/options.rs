@@ -1,8 +1,7 @@
 //! Every setting of a solver, as plain data.
 
-use super::callbacks::Provided;
 use super::interrupt::Interrupt;
-use super::linsolver::{LinSolver, Method};
+use super::linsolver::LinSolver;
 use super::tolerances::Tolerances;
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
@@ -158,13 +157,7 @@ impl Options {
 
     /// Whether results must equal C IDA's, which fixes the order of every sum.
     pub fn promises_equal_bits(&self) -> bool {
-        !matches!(self.linsolver.method, Method::Pattern(_))
-    }
-
-    /// Whether IDA builds a dense or band Jacobian itself, from difference quotients.
-    pub fn uses_ida_differences(&self, provided: Provided) -> bool {
-        let has_better = provided.jacobian || provided.model || self.sparsity.is_some();
-        self.linsolver.layout().is_some() && !has_better
+        !self.linsolver.uses_pattern()
     }
 
     /// How far from `t` IDA should look when it corrects initial values. The sign follows

@@ -153,7 +153,7 @@ impl Options {
             !provided.prec_solve || solver.kept_band.is_none(),
             "both `prec_solvefn` and `band_preconditioner` are set; keep one preconditioner"
         );
-        let uses_pattern = matches!(solver.method, Method::Pattern(_));
+        let uses_pattern = solver.uses_pattern();
         require!(
             uses_pattern || !provided.jacobian || self.sparsity.is_none(),
             "with `jacfn` and the dense or band solver, `sparsity` would have no effect; remove \
@@ -298,7 +298,7 @@ impl Options {
                 let remedy = "lower `maxl` or narrow the `band_preconditioner`";
                 ("the Krylov solver", entries, remedy)
             }
-            Method::Pattern(_) => ("", 0, ""),
+            _ => ("", 0, ""),
         };
         self.check_matrix_size(what, n, entries, remedy)?;
         // IDAS keeps about twenty vectors for each sensitivity.

@@ -8,7 +8,7 @@ use crate::ffi::plain::Request;
 use crate::ffi::plain_callbacks::Lent;
 use crate::jacobian::Layout;
 use crate::memory;
-use crate::problem::{Checked, Floats, LinSolver, Method, System};
+use crate::problem::{Checked, Floats, LinSolver, System};
 use crate::results::LinSolverUsed;
 use crate::solver::Ida;
 
@@ -100,7 +100,7 @@ fn follow_in_c(
     data_is_reset: bool,
 ) -> Result<Comparison, Error> {
     let mut caveats = lacking_in_c(&request);
-    if let Method::Pattern(_) = request.linsolver.method {
+    if request.linsolver.uses_pattern() {
         request.linsolver = nearest_stock_solver(&request, &wrapper)?;
     }
     // C IDA does not notice that time has stalled or that events pile up, so it gets a budget.

@@ -1,5 +1,7 @@
 //! Counters of the work done.
 
+use crate::jacobian::Layout;
+
 /// The linear solver that a run used. This is where [`LinSolver::auto`](crate::LinSolver::auto)
 /// says what it picked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -22,6 +24,22 @@ pub enum LinSolverUsed {
     Sparse,
     /// A Krylov method.
     Krylov,
+}
+
+impl LinSolverUsed {
+    /// The solver of SUNDIALS that stores such a matrix, or none.
+    pub(crate) fn of(layout: Option<Layout>) -> Self {
+        let reordered = false;
+        match layout {
+            Some(Layout::Dense) => Self::Dense,
+            Some(Layout::Band { lower, upper }) => Self::Band {
+                lower,
+                upper,
+                reordered,
+            },
+            None => Self::Krylov,
+        }
+    }
 }
 
 macro_rules! stats {

@@ -3,10 +3,10 @@
 
 use super::equations::Linearised;
 use crate::error::Error;
+use crate::linear::RateMatrix;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Absolute, LinSolver, Options};
 use crate::results::Stats;
-use crate::solver::RateMatrix;
 
 /// Absolute tolerances are this share of the relative one, times a typical size.
 const FLOOR: f64 = 1e-2;

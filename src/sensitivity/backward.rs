@@ -5,11 +5,12 @@ use super::equations::{Equations, Linearised, Stretch};
 use crate::autodiff::{DifferentiableObjective, Failure, Term};
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
+use crate::linear::{RateMatrix, Unknowns};
 use crate::memory;
 use crate::names::Number;
 use crate::problem::{Checked, InitCond, System, callback_failed};
 use crate::results::{Solution, Stats};
-use crate::solver::{Engine, RateMatrix, Recording, Unknowns, indistinguishable};
+use crate::solver::{Engine, Recording, indistinguishable};
 
 /// The objective and its derivatives, from the current time to the end of the run.
 pub(super) struct Sums {

@@ -11,9 +11,9 @@
 use anyhow::{Context, Result};
 
 use crate::autodiff::{
-    self, Differentiable, DifferentiableObjective, Failure, Point, SparseJacobian, Tape, Term,
-    Weights,
+    Differentiable, DifferentiableObjective, Failure, Point, Tape, Term, Weights,
 };
+use crate::derivatives::SparseJacobian;
 use crate::jacobian::Jacobian;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Callbacks, Options, OwnFailure};
@@ -48,7 +48,7 @@ impl Linearised {
             cached: None,
             y: zeros(n)?,
             yp: zeros(n)?,
-            tape: Tape::new(),
+            tape: Tape::default(),
             g: 0.0,
             g_y: zeros(n)?,
             g_p: zeros(params)?,
@@ -197,9 +197,7 @@ impl<'e> Equations<'e> {
         let mut matrix = match known {
             Some(matrix) => matrix,
             None => {
-                let max_entries = self.options.limits.matrix_entries();
-                let found = autodiff::trace(self.model, point, max_entries)?;
-                SparseJacobian::new(found.y.union(&found.yp)?, max_entries)?
+                SparseJacobian::traced(self.model, point, self.options.limits.matrix_entries())?
             }
         };
         for j in 0..at.y.len() {
@@ -210,12 +208,12 @@ impl<'e> Equations<'e> {
             }
         }
         let [zeros, ones] = &at.selectors;
-        matrix.exact(self.model, point, Weights::PerColumn { y: ones, yp: zeros })?;
-        for ((i, j), value) in matrix.pattern().entries().zip(matrix.values()) {
+        let part = Weights::PerColumn { y: ones, yp: zeros };
+        for ((i, j), value) in matrix.exact(self.model, point, part)?.entries() {
             jac[[at.rows(j).0, 2 * i + 1]] = -value;
         }
-        matrix.exact(self.model, point, Weights::PerColumn { y: zeros, yp: ones })?;
-        for ((i, j), &value) in matrix.pattern().entries().zip(matrix.values()) {
+        let part = Weights::PerColumn { y: zeros, yp: ones };
+        for ((i, j), value) in matrix.exact(self.model, point, part)?.entries() {
             // Most of this part is zero for good, and would only add to the factorisation.
             if value != 0.0 {
                 jac[[at.rows(j).1, 2 * i + 1]] = -value;

@@ -2,13 +2,13 @@
 
 use super::departure::Departures;
 use super::forward::Forward;
-use super::linear::{Linear, point};
 use super::watch::Watch;
-use crate::autodiff::{Direction, Point, Tangents};
+use crate::autodiff::Point;
 use crate::error::{Error, invalid};
 use crate::ffi::{Callbacks, Probe, Reply, SensitivityVectors, flags};
 use crate::kernels::passes;
-use crate::problem::{Callee, Checked, Linearization, Provided, Refusal, Setback};
+use crate::linear::Linear;
+use crate::problem::{Checked, Linearization, Provided, Refusal, Setback};
 
 /// The part of a session that callbacks work with.
 pub(super) struct Work {
@@ -17,7 +17,6 @@ pub(super) struct Work {
     pub atol_is_normal: bool,
     pub linear: Linear,
     pub forward: Option<Forward>,
-    pub tangents: Tangents,
     pub watch: Watch,
     pub departures: Departures,
     pub correcting_start: bool,
@@ -80,31 +79,6 @@ impl Adapter<'_> {
             self.problem.options.names.entry("y", index)
         )
         .with_code(flags::IDA_ILL_INPUT)
-    }
-
-    fn exact_product(
-        &mut self,
-        at: &Linearization<'_>,
-        v: &[f64],
-        jv: &mut [f64],
-    ) -> Result<(), Refusal> {
-        let problem = &self.problem;
-        problem.options.interrupt.check()?;
-        let model = problem
-            .system
-            .model()
-            .expect("without one IDA takes differences");
-        let along = |_| Direction {
-            y: v,
-            yp: v,
-            yp_scale: at.cj,
-            param: None,
-        };
-        let keep = |_, product: &[f64]| jv.copy_from_slice(product);
-        (self.work.tangents)
-            .apply(model, point(at, problem.options), 1, along, keep)
-            .map_err(|failure| problem.refusal(failure, at.t, v.len()))?;
-        Checked::require_finite(Callee::JAC_TIMES, at.t, jv)
     }
 }
 
@@ -198,10 +172,7 @@ impl Callbacks for Adapter<'_> {
     }
 
     fn jac_times(&mut self, at: &Linearization<'_>, v: &[f64], jv: &mut [f64]) -> Reply {
-        let result = match self.work.provided.jac_times {
-            true => self.problem.jac_times(at, v, jv),
-            false => self.exact_product(at, v, jv),
-        };
+        let result = self.work.linear.multiply(&mut self.problem, at, v, jv);
         self.reply(result)
     }
 

@@ -5,9 +5,10 @@
 
 use ndarray::{ArrayView2, ShapeBuilder};
 
-use super::rate_matrix::{RateMatrix, Unknowns};
-use crate::autodiff::{Direction, Point, Tangents};
+use crate::autodiff::{Point, Seed};
+use crate::derivatives::Directional;
 use crate::error::{Error, require};
+use crate::linear::{RateMatrix, Unknowns};
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Callee, Checked, InitCond, Options, Refusal, Tolerances};
 
@@ -21,20 +22,11 @@ pub(super) struct Forward {
     /// The absolute tolerances of a sensitivity times its scale.
     pub atol: Vec<f64>,
     exact: bool,
-    equations: Equations,
+    equations: Directional,
     rate_matrix: RateMatrix,
     corrections: Vec<f64>,
     /// The run has yet to start, from values that `InitCond::Y0` makes depend on the parameters.
     steady_start: bool,
-}
-
-#[derive(Default)]
-struct Equations {
-    tangents: Tangents,
-    /// For differences: a displaced y, y' and p, and the residuals on either side.
-    work: [Vec<f64>; 5],
-    /// The most by which the last evaluation shortened a difference's step, as a factor.
-    shortening: f64,
 }
 
 impl Forward {
@@ -52,7 +44,7 @@ impl Forward {
             scales: memory::filled(1.0, count)?,
             atol: memory::filled(0.0, n)?,
             exact,
-            equations: Equations::default(),
+            equations: Directional::default(),
             rate_matrix: RateMatrix::new(n, false)?,
         }))
     }
@@ -108,9 +100,15 @@ impl Forward {
             let (values, rates, corrections) = (&self.values, &self.rates, &mut self.corrections);
             let input = |k: usize| (&values[k * n..][..n], &rates[k * n..][..n]);
             let output = |k: usize, r: &[f64]| corrections[k * n..][..n].copy_from_slice(r);
-            (self.equations)
-                .evaluate(problem, at, &self.scales, input, output)
-                .map_err(|refusal| refusal.into_error(&options.names))?;
+            residuals(
+                &mut self.equations,
+                problem,
+                at,
+                &self.scales,
+                input,
+                output,
+            )
+            .map_err(|refusal| refusal.into_error(&options.names))?;
             for (k, correction) in self.corrections.chunks_exact_mut(n).enumerate() {
                 self.rate_matrix.solve(correction);
                 for (j, correction) in correction.iter().enumerate() {
@@ -134,7 +132,7 @@ impl Forward {
         if self.exact {
             return;
         }
-        let noise = 30.0 * f64::EPSILON / relative_step(tolerances);
+        let noise = Directional::noise(tolerances);
         let largest = y.iter().fold(0.0, |largest: f64, y| largest.max(y.abs()));
         let largest = largest * self.equations.shortening.max(1.0);
         for (j, atol) in self.atol.iter_mut().enumerate() {
@@ -156,7 +154,14 @@ impl Forward {
         input: impl Fn(usize) -> (&'s [f64], &'s [f64]),
         output: impl FnMut(usize, &[f64]),
     ) -> Result<(), Refusal> {
-        (self.equations).evaluate(problem, at, &self.scales, input, output)
+        residuals(
+            &mut self.equations,
+            problem,
+            at,
+            &self.scales,
+            input,
+            output,
+        )
     }
 
     /// The sensitivities to parameters and to initial values, each indexed [variable, which].
@@ -170,99 +175,25 @@ impl Forward {
     }
 }
 
-/// A central difference with this step has an error of about rtol.
-fn relative_step(tolerances: &Tolerances) -> f64 {
-    tolerances.rtol.clamp(1e-10, 1e-6).sqrt()
-}
-
-impl Equations {
-    #[inline]
-    fn evaluate<'s>(
-        &mut self,
-        problem: &mut Checked<'_>,
-        at: Point<'_>,
-        scales: &[f64],
-        input: impl Fn(usize) -> (&'s [f64], &'s [f64]),
-        mut output: impl FnMut(usize, &[f64]),
-    ) -> Result<(), Refusal> {
-        let params = problem.options.param_sensitivities();
-        let direction = |k: usize| {
-            let (y, yp) = input(k);
-            Direction {
-                y,
-                yp,
-                yp_scale: 1.0,
-                param: (k < params).then_some(k),
-            }
-        };
-        let mut finite = Ok(());
-        let mut output = |k: usize, residual: &[f64]| {
-            if finite.is_ok() {
-                finite = Checked::require_finite(Callee::SENSITIVITY, at.t, residual);
-            }
-            output(k, residual);
-        };
-        if let Some(model) = problem.system.model() {
-            problem.options.interrupt.check()?;
-            (self.tangents)
-                .apply(model, at, scales.len(), direction, output)
-                .map_err(|failure| problem.refusal(failure, at.t, at.y.len()))?;
-        } else {
-            self.shortening = 1.0;
-            for (k, &scale) in scales.iter().enumerate() {
-                output(
-                    k,
-                    self.central_difference(problem, at, direction(k), scale)?,
-                );
-            }
+/// Hands `output` the residual of each sensitivity that `input` gives.
+#[inline]
+fn residuals<'s>(
+    equations: &mut Directional,
+    problem: &mut Checked<'_>,
+    at: Point<'_>,
+    scales: &[f64],
+    input: impl Fn(usize) -> (&'s [f64], &'s [f64]),
+    output: impl FnMut(usize, &[f64]),
+) -> Result<(), Refusal> {
+    let params = problem.options.param_sensitivities();
+    let seed = |k: usize| {
+        let ((y, yp), param) = (input(k), (k < params).then_some(k));
+        Seed {
+            y,
+            yp,
+            yp_scale: 1.0,
+            param,
         }
-        finite
-    }
-
-    fn central_difference(
-        &mut self,
-        problem: &mut Checked<'_>,
-        at: Point<'_>,
-        along: Direction<'_>,
-        scale: f64,
-    ) -> Result<&[f64], Refusal> {
-        let n = at.y.len();
-        let tolerances = &problem.options.tolerances;
-        // The step shrinks if the variables would otherwise move by more than the parameter does,
-        // measured in their own tolerances.
-        let relative = relative_step(tolerances);
-        let weighted = |j: usize| (along.y[j] / tolerances.allowed(j, at.y[j])).powi(2);
-        let norm = ((0..n).map(weighted).sum::<f64>() / n as f64).sqrt();
-        let step = (relative * scale).min((1.0 / (relative * norm)).max(1e-4 * relative * scale));
-
-        self.shortening = self.shortening.max(relative * scale / step);
-
-        let [y, yp, p, ahead, behind] = &mut self.work;
-        for (vector, len) in [
-            (&mut *y, n),
-            (yp, n),
-            (p, at.p.len()),
-            (ahead, n),
-            (behind, n),
-        ] {
-            if vector.len() != len {
-                *vector = memory::filled(0.0, len)?;
-            }
-        }
-        for (step, residual) in [(step, &mut *ahead), (-step, &mut *behind)] {
-            for j in 0..n {
-                y[j] = at.y[j] + step * along.y[j];
-                yp[j] = at.yp[j] + step * along.yp[j];
-            }
-            p.copy_from_slice(at.p);
-            if let Some(k) = along.param {
-                p[k] += step;
-            }
-            problem.residual_for(p, at.t, y, yp, residual)?;
-        }
-        for (ahead, behind) in ahead.iter_mut().zip(&*behind) {
-            *ahead = (*ahead - behind) / (2.0 * step);
-        }
-        Ok(ahead)
-    }
+    };
+    equations.evaluate(problem, at, Callee::SENSITIVITY, scales, seed, output)
 }

@@ -13,10 +13,7 @@ mod first_step;
 mod forward;
 mod ida;
 mod jacobian_check;
-mod linear;
 mod lookahead;
-mod pattern_solver;
-mod rate_matrix;
 mod recorder;
 mod roots;
 mod session;
@@ -29,7 +26,6 @@ mod watch;
 pub use builder::{Builder, Problem};
 pub(crate) use engine::Engine;
 pub use ida::Ida;
-pub(crate) use rate_matrix::{RateMatrix, Unknowns};
 #[cfg(feature = "reference")]
 pub(crate) use recorder::Recorder;
 pub(crate) use stepping::indistinguishable;

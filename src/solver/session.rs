@@ -4,15 +4,15 @@ use super::adapter::{Adapter, Work};
 use super::carry_over::Uncorrected;
 use super::departure::Departures;
 use super::forward::Forward;
-use super::linear::Linear;
 use super::roots::RootLog;
 use super::stops::Stops;
 use super::watch::{Recording, Watch};
-use crate::autodiff::{Point, Tangents};
+use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::Integrator;
 use crate::finite::first_non_finite;
 use crate::kernels::passes;
+use crate::linear::Linear;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
 use crate::problem::{Checked, InitCond, Message, Options, Provided, callback_failed};
@@ -77,15 +77,15 @@ pub(super) struct Arrival {
 
 impl Session {
     pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
+        let linear = Linear::new(n, options, provided)?;
         Ok(Self {
-            integrator: Integrator::new(n, options, provided)?,
+            integrator: Integrator::new(n, options, provided, &linear.plan)?,
             work: Work {
                 provided,
 
                 atol_is_normal: false,
-                linear: Linear::new(n, options, provided)?,
+                linear,
                 forward: Forward::new(n, options, provided.model)?,
-                tangents: Tangents::new(),
                 watch: Watch::default(),
                 departures: Departures::default(),
                 correcting_start: false,

@@ -5,7 +5,7 @@ use num_dual::{Dual64, DualNum};
 use super::{UNLIMITED, assert_close, at, model};
 use crate::autodiff::frame::Frame;
 use crate::autodiff::lanes::Lanes;
-use crate::autodiff::{Differentiable, Direction, Tangents, Tape, trace};
+use crate::autodiff::{Differentiable, Seed, Tangents, Tape, trace};
 
 const INF: f64 = f64::INFINITY;
 
@@ -21,13 +21,13 @@ fn check(model: &dyn Differentiable, y: [f64; 2], expected: [f64; 2]) {
     assert_eq!(frame.r[0].value.to_bits(), plain[0].to_bits());
 
     let units = [[1.0, 0.0], [0.0, 1.0]];
-    let seed = |k: usize| Direction {
+    let seed = |k: usize| Seed {
         y: &units[k % 2],
-        ..Direction::default()
+        ..Seed::default()
     };
     for count in [1, 2, 9] {
         let mut slopes = Vec::new();
-        Tangents::new()
+        Tangents::default()
             .apply(model, at(&y), count, seed, |k, r| slopes.push((k, r[0])))
             .unwrap();
         assert!(slopes.iter().map(|slope| slope.0).eq(0..count));
@@ -36,7 +36,7 @@ fn check(model: &dyn Differentiable, y: [f64; 2], expected: [f64; 2]) {
         }
     }
 
-    let (mut tape, mut gradient) = (Tape::new(), [0.0; 2]);
+    let (mut tape, mut gradient) = (Tape::default(), [0.0; 2]);
     tape.record(model, at(&y)).unwrap();
     tape.pull_back(&units[0], &mut gradient, &mut [], &mut []);
     let traced = trace(model, at(&y), UNLIMITED).unwrap().y;

@@ -1,15 +1,13 @@
 //! Models and helpers that the tests share.
 
 mod functions;
-mod jacobians;
 mod misuse;
 mod modes;
-mod patterns;
 
-use super::{Differentiable, Model, Point, Scalar};
-use crate::pattern::Pattern;
+use super::{Model, Point, Scalar};
+use crate::structure::Pattern;
 
-const UNLIMITED: usize = usize::MAX;
+pub(crate) const UNLIMITED: usize = usize::MAX;
 
 /// A model from the body of its residual. `S` names the scalar type inside.
 macro_rules! model {
@@ -31,10 +29,10 @@ macro_rules! model {
         Inline
     }};
 }
-use model;
+pub(crate) use model;
 
 /// The point `y` at time zero, whose rates equal its values.
-fn at(y: &[f64]) -> Point<'_> {
+pub(crate) fn at(y: &[f64]) -> Point<'_> {
     Point {
         t: 0.0,
         y,
@@ -43,33 +41,23 @@ fn at(y: &[f64]) -> Point<'_> {
     }
 }
 
-/// A model as a plain closure.
-fn closure(
-    model: &dyn Differentiable,
-) -> impl FnMut(&[f64], &[f64], &mut [f64]) -> anyhow::Result<bool> {
-    |y, yp, r| {
-        model.plain(Point { yp, ..at(y) }, r)?;
-        Ok(r.iter().all(|r| r.is_finite()))
-    }
-}
-
-fn pattern(n: usize, entries: &[(usize, usize)]) -> Pattern {
+pub(crate) fn pattern(n: usize, entries: &[(usize, usize)]) -> Pattern {
     Pattern::from_entries(n, entries.iter().copied()).unwrap()
 }
 
-fn band(n: usize, reach: usize) -> Pattern {
+pub(crate) fn band(n: usize, reach: usize) -> Pattern {
     let row = move |i: usize| (i.saturating_sub(reach)..n.min(i + reach + 1)).map(move |j| (i, j));
     Pattern::from_entries(n, (0..n).flat_map(row)).unwrap()
 }
 
 #[track_caller]
-fn assert_close(found: f64, expected: f64, tolerance: f64) {
+pub(crate) fn assert_close(found: f64, expected: f64, tolerance: f64) {
     let close = expected.is_finite() && (found - expected).abs() <= tolerance * expected.abs();
     assert!(found == expected || close, "{found:e} is not {expected:e}");
 }
 
 /// `y'ᵢ = yᵢ₋₁ - 2yᵢ + yᵢ₊₁ - yᵢ²`, with zeros beyond the ends.
-struct Rod;
+pub(crate) struct Rod;
 
 impl Model for Rod {
     fn residual<S: Scalar>(

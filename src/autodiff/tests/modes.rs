@@ -1,7 +1,7 @@
 //! Directions, pull-backs and objectives against derivatives worked out by hand.
 
 use super::model;
-use crate::autodiff::{Differentiable, Direction, Point, Tangents, Tape, Term};
+use crate::autodiff::{Differentiable, Point, Seed, Tangents, Tape, Term};
 use crate::{Objective, Scalar};
 
 const AT: Point = Point {
@@ -24,13 +24,13 @@ fn polynomial() -> impl Differentiable {
 #[test]
 fn directions_combine_states_rates_and_parameters() {
     let vectors: Vec<_> = (0..14).map(|k| [f64::from(k), 1.0]).collect();
-    let seed = |k: usize| Direction {
+    let seed = |k: usize| Seed {
         y: &vectors[k],
         yp: &vectors[k + 1],
         yp_scale: 0.5,
         param: (k % 3 < 2).then_some(k % 3),
     };
-    let mut tangents = Tangents::new();
+    let mut tangents = Tangents::default();
     for count in 0..13 {
         let mut found = Vec::new();
         tangents
@@ -58,7 +58,7 @@ impl Objective for Cost {
 
 #[test]
 fn one_recording_serves_many_pull_backs_with_objectives_between() {
-    let mut tape = Tape::new();
+    let mut tape = Tape::default();
     tape.record(&polynomial(), AT).unwrap();
     for w in [[1.0, 0.0], [2.0, -3.0], [0.0, 0.0]] {
         let [mut y, mut yp, mut p] = [[f64::NAN; 2]; 3];

@@ -1,7 +1,7 @@
 //! LU factorisation of a band matrix.
 
 use super::blocked::Blocked;
-use super::elimination::Layout;
+use super::elimination::Strides;
 use super::{narrow, substitution};
 use crate::kernels::{Isa, Singular};
 use crate::memory::{self, OutOfMemory};
@@ -13,7 +13,7 @@ const NARROW_U: usize = 20;
 /// `j * (smu + lower + 1) + smu + i - j`, and storage outside the band holds zeros.
 pub(crate) struct BandLu {
     isa: Isa,
-    layout: Layout,
+    layout: Strides,
     blocked: Blocked,
     /// How far under the diagonal each pivot was.
     offsets: Vec<u32>,
@@ -31,7 +31,7 @@ impl BandLu {
         let heights = if room as usize > NARROW_U { n } else { 0 };
         Ok(Self {
             isa,
-            layout: Layout::band(n, lower, upper),
+            layout: Strides::band(n, lower, upper),
             blocked: Blocked::new(lower)?,
             offsets: memory::filled(0, n)?,
             u_width: 0,

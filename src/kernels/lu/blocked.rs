@@ -1,7 +1,7 @@
 //! Factorisation by panels: the steps of several pivots reach each later entry in one visit,
 //! during which it stays in a register.
 
-use super::elimination::{Layout, subtract_multiple};
+use super::elimination::{Strides, subtract_multiple};
 use crate::kernels::{Isa, Singular};
 use crate::memory::{self, OutOfMemory};
 
@@ -35,7 +35,7 @@ impl Blocked {
     pub fn factor(
         &mut self,
         isa: Isa,
-        layout: Layout,
+        layout: Strides,
         a: &mut [f64],
         offsets: &mut [u32],
     ) -> Result<(), Singular> {
@@ -66,7 +66,7 @@ impl Blocked {
     #[inline(always)]
     fn update_later_columns(
         &mut self,
-        layout: Layout,
+        layout: Strides,
         a: &mut [f64],
         start: usize,
         offsets: &[u32; DEPTH],
@@ -92,7 +92,7 @@ impl Blocked {
 
     /// Copies the panel that begins at column `start`, and returns how many rows of it matter.
     #[inline(always)]
-    fn pack(&mut self, layout: Layout, a: &[f64], start: usize, offsets: &[u32; DEPTH]) -> usize {
+    fn pack(&mut self, layout: Strides, a: &[f64], start: usize, offsets: &[u32; DEPTH]) -> usize {
         let rows = DEPTH + layout.below(start + DEPTH - 1);
         self.panel.clear();
         self.panel

@@ -1,7 +1,7 @@
 //! Matrices that are stored dense but are mostly zeros. The factors are kept as lists of rows,
 //! and the storage is only read.
 
-use super::discovery::{Discovery, Failure};
+use super::discovery::{Discovery, NoLists};
 use super::lists::{Entry, Lists};
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
@@ -33,7 +33,7 @@ impl Compact {
         self.has_factors
     }
 
-    pub fn factor(&mut self, isa: Isa, a: &[f64]) -> Result<(), Failure> {
+    pub fn factor(&mut self, isa: Isa, a: &[f64]) -> Result<(), NoLists> {
         if self.has_factors
             && self
                 .refactor(a)

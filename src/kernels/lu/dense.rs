@@ -2,8 +2,8 @@
 
 use super::blocked::Blocked;
 use super::compact::Compact;
-use super::discovery::Failure;
-use super::elimination::Layout;
+use super::discovery::NoLists;
+use super::elimination::Strides;
 use super::small::Small;
 use super::substitution;
 use crate::kernels::{Isa, Singular};
@@ -15,11 +15,11 @@ const FULL_STREAK: u32 = 16;
 /// Factors column-major `n` × `n` matrices and solves with them.
 pub(crate) struct DenseLu {
     n: usize,
-    method: Method,
+    method: BySize,
 }
 
 #[expect(clippy::large_enum_variant, reason = "a solver has only one")]
-enum Method {
+enum BySize {
     Small(Small),
     Large(Large),
 }
@@ -27,8 +27,8 @@ enum Method {
 impl DenseLu {
     pub fn new(n: usize, isa: Isa) -> Result<Self, OutOfMemory> {
         let method = match Small::new(n, isa) {
-            Some(small) => Method::Small(small),
-            None => Method::Large(Large::new(n, isa)?),
+            Some(small) => BySize::Small(small),
+            None => BySize::Large(Large::new(n, isa)?),
         };
         Ok(Self { n, method })
     }
@@ -37,8 +37,8 @@ impl DenseLu {
     pub fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
         assert_eq!(Some(a.len()), self.n.checked_mul(self.n));
         match &mut self.method {
-            Method::Small(small) => small.factor(a),
-            Method::Large(large) => large.factor(a),
+            BySize::Small(small) => small.factor(a),
+            BySize::Large(large) => large.factor(a),
         }
     }
 
@@ -47,15 +47,15 @@ impl DenseLu {
     pub fn solve(&mut self, a: &[f64], b: &mut [f64]) {
         assert!(b.len() == self.n && Some(a.len()) == self.n.checked_mul(self.n));
         match &mut self.method {
-            Method::Small(small) => small.solve(a, None, b),
-            Method::Large(large) => large.solve(a, b),
+            BySize::Small(small) => small.solve(a, None, b),
+            BySize::Large(large) => large.solve(a, b),
         }
     }
 
     /// Like `solve`, with the solution in `x`. On a small matrix a copy would cost a tenth more.
     #[inline]
     pub fn solve_into(&mut self, a: &[f64], b: &[f64], x: &mut [f64]) {
-        if let Method::Small(small) = &self.method {
+        if let BySize::Small(small) = &self.method {
             return small.solve(a, Some(b), x);
         }
         x.copy_from_slice(b);
@@ -88,14 +88,14 @@ impl Large {
         if self.wait == 0 {
             match self.compact.factor(self.isa, a) {
                 Ok(()) => return Ok(()),
-                Err(Failure::Singular(singular)) => return Err(singular),
-                Err(Failure::TooFull) => self.wait = FULL_STREAK,
+                Err(NoLists::Singular) => return Err(Singular),
+                Err(NoLists::TooFull) => self.wait = FULL_STREAK,
             }
         }
         self.wait -= 1;
         let n = self.offsets.len();
         self.blocked
-            .factor(self.isa, Layout::dense(n), a, &mut self.offsets)?;
+            .factor(self.isa, Strides::dense(n), a, &mut self.offsets)?;
         // With the later exchanges applied to L, a solve can make them all before it starts.
         let end = self
             .offsets
@@ -112,7 +112,7 @@ impl Large {
         if self.compact.has_factors() {
             return self.compact.solve(b);
         }
-        let layout = Layout::dense(b.len());
+        let layout = Strides::dense(b.len());
         exchange(b, &self.offsets);
         self.isa.run(
             #[inline(always)]

@@ -2,17 +2,17 @@
 //! time. An entry that cancels to zero stays listed, so that the lists suit the next matrix too.
 
 use super::lists::{Entry, Lists};
-use crate::kernels::{Isa, Singular};
+use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
 /// Why there are no factors.
-pub(super) enum Failure {
-    Singular(Singular),
+pub(super) enum NoLists {
+    Singular,
     /// Lists would be slower than a dense factorisation, or there is no memory for them.
     TooFull,
 }
 
-impl From<OutOfMemory> for Failure {
+impl From<OutOfMemory> for NoLists {
     fn from(_: OutOfMemory) -> Self {
         Self::TooFull
     }
@@ -46,7 +46,7 @@ impl Discovery {
         })
     }
 
-    pub fn factor(&mut self, isa: Isa, a: &[f64]) -> Result<(), Failure> {
+    pub fn factor(&mut self, isa: Isa, a: &[f64]) -> Result<(), NoLists> {
         let n = self.work.len();
         for row in 0..n {
             (self.place_of[row], self.row_at[row]) = (row, row);
@@ -57,7 +57,7 @@ impl Discovery {
             // Lists win up to about an eighth full. Judging as we go gives up early on a full
             // matrix, and the allowance admits a few full columns.
             if self.l.entries.len() + self.u.entries.len() > j * n / 8 + 5 * n {
-                return Err(Failure::TooFull);
+                return Err(NoLists::TooFull);
             }
             memory::reserve(&mut self.l.entries, n - j)?;
             memory::reserve(&mut self.u.entries, j)?;
@@ -66,7 +66,7 @@ impl Discovery {
                 || self.load(column),
             );
             self.eliminate(j);
-            self.pivot(j).map_err(Failure::Singular)?;
+            self.pivot(j)?;
         }
         Ok(())
     }
@@ -126,7 +126,7 @@ impl Discovery {
     }
 
     /// Takes the pivot out of column `j` of L and turns the rest into multipliers.
-    fn pivot(&mut self, j: usize) -> Result<(), Singular> {
+    fn pivot(&mut self, j: usize) -> Result<(), NoLists> {
         let first = self.l.starts[j];
         let candidates = &mut self.l.entries[first..];
         let best = (0..candidates.len())
@@ -138,7 +138,7 @@ impl Discovery {
                 }
             })
             .filter(|&best| candidates[best].value != 0.0)
-            .ok_or(Singular { column: j })?;
+            .ok_or(NoLists::Singular)?;
         let scale = 1.0 / candidates[best].value;
         self.diagonal[j] = candidates[best].value;
         for (i, entry) in candidates.iter_mut().enumerate() {

@@ -1,10 +1,12 @@
 //! Single steps of Gaussian elimination, on dense or band storage.
 
-use crate::kernels::Singular;
+/// A factorisation met a zero pivot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Singular;
 
 /// Where the entries of a matrix are. A dense matrix is a band that covers everything.
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct Strides {
     pub n: usize,
     /// Diagonals below the main one.
     pub lower: usize,
@@ -15,7 +17,7 @@ pub(super) struct Layout {
     origin: usize,
 }
 
-impl Layout {
+impl Strides {
     #[inline(always)]
     pub fn dense(n: usize) -> Self {
         let width = n.saturating_sub(1);
@@ -72,7 +74,7 @@ impl Layout {
             column.swap(0, offset);
         }
         if column[0] == 0.0 {
-            return Err(Singular { column: k });
+            return Err(Singular);
         }
         let scale = 1.0 / column[0];
         for entry in &mut column[1..] {

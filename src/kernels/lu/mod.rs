@@ -33,3 +33,4 @@ mod tests;
 
 pub(crate) use band::BandLu;
 pub(crate) use dense::DenseLu;
+pub(crate) use elimination::Singular;

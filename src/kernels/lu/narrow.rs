@@ -1,13 +1,13 @@
 //! Narrow bands. Each step waits for the one before, so the solves keep the part of `b` that a
 //! column touches in registers: a window that slides by one row a step.
 
-use super::elimination::{Layout, eliminate};
+use super::elimination::{Strides, eliminate};
 use crate::kernels::Singular;
 
 /// As `Blocked::factor`, a column at a time, for `layout.lower == LOWER`.
 #[inline(always)]
 pub(super) fn factor<const LOWER: usize>(
-    layout: Layout,
+    layout: Strides,
     a: &mut [f64],
     offsets: &mut [u32],
 ) -> Result<(), Singular> {
@@ -28,7 +28,7 @@ pub(super) fn factor<const LOWER: usize>(
 
 /// Solves with L, for `layout.lower == LOWER`.
 pub(super) fn forward<const LOWER: usize>(
-    layout: Layout,
+    layout: Strides,
     a: &[f64],
     offsets: &[u32],
     b: &mut [f64],
@@ -54,7 +54,7 @@ pub(super) fn forward<const LOWER: usize>(
 }
 
 /// Solves with a U that has at most `UPPER` diagonals above the main one.
-pub(super) fn backward<const UPPER: usize>(layout: Layout, a: &[f64], b: &mut [f64]) {
+pub(super) fn backward<const UPPER: usize>(layout: Strides, a: &[f64], b: &mut [f64]) {
     let entry = |b: &[f64], row: usize| b.get(row).copied().unwrap_or(0.0);
     let mut window: [f64; UPPER] = std::array::from_fn(|i| entry(b, layout.n.wrapping_sub(i + 1)));
     for k in (0..b.len()).rev() {

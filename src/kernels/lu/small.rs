@@ -82,7 +82,7 @@ fn factor<const N: usize>(lu: &mut Small, a: &mut [f64]) -> Result<(), Singular>
             }
         }
         if max == 0.0 {
-            return Err(Singular { column: k });
+            return Err(Singular);
         }
         if best != k {
             rows.swap(k, best);

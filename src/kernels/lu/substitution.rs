@@ -1,13 +1,13 @@
 //! Triangular solves with long columns, taken several at a time to save passes over `b`.
 
-use super::elimination::{Layout, eliminate, subtract_multiple};
+use super::elimination::{Strides, eliminate, subtract_multiple};
 
 /// Columns in a group.
 const GROUP: usize = 4;
 
 /// Solves with L, exchanging rows `k` and `k + offset(k)` before column `k`.
 #[inline(always)]
-pub(super) fn forward(layout: Layout, a: &[f64], offset: impl Fn(usize) -> usize, b: &mut [f64]) {
+pub(super) fn forward(layout: Strides, a: &[f64], offset: impl Fn(usize) -> usize, b: &mut [f64]) {
     let n = layout.n;
     for start in (0..n).step_by(GROUP) {
         let end = n.min(start + GROUP);
@@ -41,7 +41,7 @@ pub(super) fn forward(layout: Layout, a: &[f64], offset: impl Fn(usize) -> usize
 
 /// Solves with U. Column `k` is zero above row `top(k)`, which never falls as `k` rises.
 #[inline(always)]
-pub(super) fn backward(layout: Layout, a: &[f64], top: impl Fn(usize) -> usize, b: &mut [f64]) {
+pub(super) fn backward(layout: Strides, a: &[f64], top: impl Fn(usize) -> usize, b: &mut [f64]) {
     let mut end = layout.n;
     while end > 0 {
         let k = end - 1;

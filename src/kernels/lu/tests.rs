@@ -73,8 +73,8 @@ impl Shape {
                 Some((ml, mu)) => SUNDlsMat_bandGBTRF(a, n, mu, ml, mu + ml, p),
             }
         };
-        if let Some(column) = (status as usize).checked_sub(1) {
-            return Err(Singular { column });
+        if status > 0 {
+            return Err(Singular);
         }
         // SAFETY: as above; `b` has `n` values, and the factorisation set every pivot.
         unsafe {

@@ -1,8 +1,8 @@
 //! A tiny matrix kept as its inverse. Newton's method solves dozens of times with each matrix, and a
 //! product has none of the chained divisions that a triangular solve waits on.
 
+use super::factors::{FactorError, Factors, Scaled};
 use super::stored::Dense;
-use super::{FactorError, Factors, Scaled};
 use crate::kernels::Isa;
 use crate::memory::OutOfMemory;
 

@@ -2,109 +2,30 @@
 //!
 //! The results are deterministic, but not bit for bit those of SUNDIALS' own solvers.
 
+mod candidates;
+mod factors;
 mod inverse;
-mod ordering;
-mod plan;
-mod scaling;
 #[cfg(feature = "sparse")]
 mod sparse;
 mod stored;
 #[cfg(test)]
 mod tests;
 
-use super::{Isa, Singular};
-use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
-use plan::Plan;
-use scaling::Scaled;
+pub(crate) use factors::FactorError;
+
+use super::Isa;
+use crate::memory;
+use crate::results::LinSolverUsed;
+use crate::structure::{Pattern, SparseMatrix};
+use candidates::Candidate;
+use factors::{Factors, Scaled};
 use stored::Band;
-
-/// How a matrix is stored and factored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Method {
-    Dense,
-    /// The bandwidths are those after reordering.
-    Band {
-        lower: usize,
-        upper: usize,
-        reordered: bool,
-    },
-    #[cfg_attr(not(feature = "sparse"), allow(dead_code))]
-    Sparse,
-}
-
-/// Which methods may be used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Choice {
-    /// The one that is estimated to be fastest.
-    Auto,
-    #[cfg(feature = "sparse")]
-    Sparse,
-}
-
-/// IDA solves between 3 and 60 times with each factorisation.
-const SOLVES_PER_FACTOR: f64 = 15.0;
-
-/// Why no factorisation could be prepared.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PlanError {
-    OutOfMemory(OutOfMemory),
-    /// Even the smallest factors would have more entries than allowed.
-    TooLarge {
-        entries: usize,
-    },
-}
-
-/// Why a matrix could not be factored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FactorError {
-    /// A pivot is zero, or a value is not finite.
-    Singular,
-    OutOfMemory(OutOfMemory),
-}
-
-impl From<OutOfMemory> for PlanError {
-    fn from(error: OutOfMemory) -> Self {
-        Self::OutOfMemory(error)
-    }
-}
-
-impl From<OutOfMemory> for FactorError {
-    fn from(error: OutOfMemory) -> Self {
-        Self::OutOfMemory(error)
-    }
-}
-
-impl From<Singular> for FactorError {
-    fn from(_: Singular) -> Self {
-        Self::Singular
-    }
-}
-
-/// One way to factor the matrices on a pattern.
-trait Factors: Send {
-    fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError>;
-
-    /// Overwrites `b` with the solution. The latest `factor` must have succeeded.
-    fn solve(&mut self, b: &mut [f64]);
-
-    /// Solves for the right-hand side `b` times `scales`.
-    fn solve_scaled(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
-        for ((x, b), scale) in x.iter_mut().zip(b).zip(scales) {
-            *x = b * scale;
-        }
-        self.solve(x);
-    }
-
-    /// Makes the next `factor` independent of the earlier ones.
-    fn forget_pivots(&mut self) {}
-}
 
 /// Factors one matrix after another on the same pattern, and solves with the latest.
 pub(crate) struct PatternLu {
-    pattern: Pattern,
+    len: usize,
     row_scales: Vec<f64>,
-    method: Method,
+    pub method: LinSolverUsed,
     factors: Box<dyn Factors>,
     factored: bool,
 }
@@ -113,29 +34,29 @@ impl PatternLu {
     /// Analyses `pattern`. It refuses one whose factors would have more than `max_entries` values.
     pub fn new(
         pattern: &Pattern,
-        choice: Choice,
+        always_sparse: bool,
         isa: Isa,
         max_entries: usize,
-    ) -> Result<Self, PlanError> {
+    ) -> Result<Self, FactorError> {
         let n = pattern.dim();
-        let plan = match choice {
-            Choice::Auto => Plan::fastest(pattern, max_entries)?,
+        let chosen = match always_sparse {
             #[cfg(feature = "sparse")]
-            Choice::Sparse => Plan::cheapest(
-                [Plan::Sparse(sparse::Analysis::new(pattern)?)],
+            true => Candidate::cheapest(
+                [Candidate::Sparse(sparse::Analysis::new(pattern)?)],
                 n,
                 max_entries,
             )?,
+            _ => Candidate::fastest(pattern, max_entries)?,
         };
-        let method = plan.method();
-        let factors: Box<dyn Factors> = match plan {
-            Plan::Dense => inverse::dense_factors(n, isa)?,
-            Plan::Band(shape) => Box::new(Band::new(n, shape, isa)?),
+        let method = chosen.method();
+        let factors: Box<dyn Factors> = match chosen {
+            Candidate::Dense => inverse::dense_factors(n, isa)?,
+            Candidate::Band(shape) => Box::new(Band::new(n, shape, isa)?),
             #[cfg(feature = "sparse")]
-            Plan::Sparse(analysis) => analysis.into_factors(pattern, isa)?,
+            Candidate::Sparse(analysis) => analysis.into_factors(pattern, isa)?,
         };
         Ok(Self {
-            pattern: pattern.try_clone()?,
+            len: pattern.len(),
             row_scales: memory::filled(0.0, n)?,
             method,
             factors,
@@ -143,15 +64,16 @@ impl PatternLu {
         })
     }
 
-    pub fn method(&self) -> Method {
-        self.method
+    /// The entries of the pattern.
+    pub fn len(&self) -> usize {
+        self.len
     }
 
-    /// Factors the matrix with these values, one per entry of the pattern.
-    pub fn factor(&mut self, values: &[f64]) -> Result<(), FactorError> {
-        assert_eq!(values.len(), self.pattern.len());
+    /// Factors the matrix on the pattern that was analysed.
+    pub fn factor(&mut self, matrix: &SparseMatrix) -> Result<(), FactorError> {
+        assert_eq!(matrix.values.len(), self.len);
         self.factored = false;
-        let matrix = Scaled::new(&self.pattern, values, &mut self.row_scales)?;
+        let matrix = Scaled::new(&matrix.pattern, &matrix.values, &mut self.row_scales)?;
         self.factors.factor(matrix)?;
         self.factored = true;
         Ok(())
@@ -159,7 +81,7 @@ impl PatternLu {
 
     /// Overwrites `b` with the solution of `A x = b`, or with NaN if the latest `factor` failed.
     pub fn solve(&mut self, b: &mut [f64]) {
-        assert_eq!(b.len(), self.pattern.dim());
+        assert_eq!(b.len(), self.row_scales.len());
         if !self.factored {
             return b.fill(f64::NAN);
         }

@@ -1,7 +1,6 @@
 //! The methods that copy the matrix into dense or band storage.
 
-use super::plan::BandShape;
-use super::{FactorError, Factors, Scaled};
+use super::factors::{FactorError, Factors, Scaled};
 use crate::kernels::{BandLu, DenseLu, Isa};
 use crate::memory::{self, OutOfMemory};
 
@@ -34,6 +33,21 @@ impl Factors for Dense {
 
     fn solve(&mut self, b: &mut [f64]) {
         self.lu.solve(&self.storage, b);
+    }
+}
+
+/// A band that holds a pattern.
+pub(super) struct BandShape {
+    pub lower: usize,
+    pub upper: usize,
+    /// The place of each row and column, if they are reordered.
+    pub places: Option<Vec<u32>>,
+}
+
+impl BandShape {
+    /// The stored values per column. Row exchanges widen the upper part by `lower`.
+    pub fn column_len(&self) -> usize {
+        2 * self.lower + self.upper + 1
     }
 }
 

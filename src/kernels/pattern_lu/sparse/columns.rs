@@ -6,7 +6,8 @@
 use std::mem::take;
 use std::ops::Range;
 
-use super::{FactorError, Factors, MAX_GROWTH, MAX_MULTIPLIER, Scaled};
+use super::stability::{MAX_GROWTH, MAX_MULTIPLIER};
+use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled};
 use crate::memory::{self, OutOfMemory};
 
 /// The diagonal, which keeps the fill low, is taken if it is at least this share of the largest

@@ -7,7 +7,7 @@ use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Accum, MatMut, Par};
 
-use super::{MAX_MULTIPLIER, Unstable, bounded};
+use super::stability::{MAX_MULTIPLIER, Unstable, bounded};
 use crate::kernels::Isa;
 
 /// Below this many products, an update is over before faer's kernels have started.

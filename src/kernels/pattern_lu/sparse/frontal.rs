@@ -5,12 +5,13 @@
 
 use super::front::Front;
 use super::panels::Panels;
+use super::stability::Unstable;
 use super::symbolic::MinimumDegree;
 use super::tree::{Supernode, Tree};
-use super::{Scaled, Unstable};
 use crate::kernels::Isa;
+use crate::kernels::pattern_lu::factors::Scaled;
 use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
+use crate::structure::Pattern;
 
 pub(super) struct FrontalLu {
     tree: Tree,

@@ -6,10 +6,11 @@ use faer::sparse::linalg::{LuError, colamd};
 use faer::sparse::{SparseColMatRef, SymbolicSparseColMat};
 use faer::{Conj, MatMut, Par};
 
+use super::stability::bounded;
 use super::symbolic::{EXHAUSTED, to_faer, workspace};
-use super::{FactorError, Factors, Scaled, bounded};
+use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled};
 use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
+use crate::structure::Pattern;
 
 pub(super) struct GeneralLu {
     pattern: SymbolicSparseColMat<u32>,

@@ -9,35 +9,23 @@ mod front;
 mod frontal;
 mod general;
 mod panels;
+mod stability;
 mod symbolic;
 #[cfg(test)]
 mod tests;
 mod tree;
 
-use super::{FactorError, Factors, SOLVES_PER_FACTOR, Scaled};
+use super::factors::{FactorError, Factors, SOLVES_PER_FACTOR, Scaled};
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
+use crate::structure::Pattern;
 use columns::ColumnLu;
 use frontal::FrontalLu;
 use general::GeneralLu;
 use symbolic::MinimumDegree;
 
-/// The largest entry of L that is accepted from a pivot chosen for sparsity.
-const MAX_MULTIPLIER: f64 = 1e3;
-
-/// The largest entry of U that is accepted from such pivots. Those of the matrix are below 2.
-const MAX_GROWTH: f64 = 1e5;
-
 /// From this many products per entry of L, dense blocks are faster than single entries.
 const BLOCKS_PAY: f64 = 20.0;
-
-/// Whether no value exceeds `limit` in magnitude or is NaN.
-#[inline(always)]
-fn bounded(values: &[f64], limit: f64) -> bool {
-    // Without an early exit, the loop is vectorised.
-    values.iter().fold(true, |ok, v| ok & (v.abs() <= limit))
-}
 
 /// An ordering, and what a factorisation in that order would take.
 pub(super) struct Analysis(MinimumDegree);
@@ -56,7 +44,7 @@ impl Analysis {
         (2.0 * self.0.lower_len + self.0.order.len() as f64) as usize
     }
 
-    /// The cost in the units of [`super::plan`].
+    /// The cost in the units of [`super::candidates`].
     pub fn cost(&self) -> f64 {
         let n = self.0.order.len() as f64;
         let (entries, products) = (2.0 * self.0.lower_len, self.0.products);
@@ -146,6 +134,3 @@ impl Factors for FrontalFirst {
         }
     }
 }
-
-/// The pivots on offer would lose too much accuracy.
-struct Unstable;

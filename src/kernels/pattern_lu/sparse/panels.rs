@@ -6,8 +6,8 @@
 use std::array::from_fn;
 use std::ops::Range;
 
+use super::stability::{MAX_GROWTH, Unstable, bounded};
 use super::tree::{Supernode, Tree};
-use super::{MAX_GROWTH, Unstable, bounded};
 use crate::memory::{self, OutOfMemory};
 
 const MAX_WIDTH: usize = 4;

@@ -10,7 +10,7 @@ use faer::sparse::linalg::cholesky::{
 use faer::sparse::linalg::{SupernodalThreshold, SymbolicSupernodalParams, amd};
 
 use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
+use crate::structure::Pattern;
 
 /// faer fails when memory or its indices run out, and does not say how much it wanted.
 pub(super) const EXHAUSTED: OutOfMemory = OutOfMemory { bytes: usize::MAX };

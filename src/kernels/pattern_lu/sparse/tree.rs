@@ -8,7 +8,7 @@ use faer::sparse::linalg::cholesky::SymbolicCholeskyRaw;
 
 use super::symbolic::MinimumDegree;
 use crate::memory::{self, OutOfMemory};
-use crate::pattern::Pattern;
+use crate::structure::Pattern;
 
 /// A run of steps that are eliminated in one front.
 #[derive(Clone, Default)]

@@ -2,13 +2,8 @@
 
 use fastrand::Rng;
 
-use crate::pattern::Pattern;
-
-#[derive(Clone)]
-pub struct Matrix {
-    pub pattern: Pattern,
-    pub values: Vec<f64>,
-}
+use crate::structure::Pattern;
+pub(crate) use crate::structure::SparseMatrix as Matrix;
 
 type Triplets = Vec<(usize, usize, f64)>;
 
@@ -38,8 +33,7 @@ impl Matrix {
     }
 
     pub fn triplets(&self) -> impl Iterator<Item = (usize, usize, f64)> {
-        let entries = self.pattern.entries().zip(&self.values);
-        entries.map(|((i, j), &value)| (i, j, value))
+        self.entries().map(|((i, j), value)| (i, j, value))
     }
 
     /// Other values on the same pattern.

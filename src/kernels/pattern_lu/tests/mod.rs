@@ -6,14 +6,14 @@ use nalgebra::{DMatrix, DVector};
 use super::*;
 use matrices::{Matrix, noise, permutation};
 
-const CHOICES: &[Choice] = &[
-    Choice::Auto,
+const ALWAYS_SPARSE: &[bool] = &[
+    false,
     #[cfg(feature = "sparse")]
-    Choice::Sparse,
+    true,
 ];
 
-fn plan(matrix: &Matrix, choice: Choice) -> PatternLu {
-    PatternLu::new(&matrix.pattern, choice, Isa::detect(), usize::MAX).unwrap()
+fn plan(matrix: &Matrix, always_sparse: bool) -> PatternLu {
+    PatternLu::new(&matrix.pattern, always_sparse, Isa::detect(), usize::MAX).unwrap()
 }
 
 fn right_hand_side(matrix: &Matrix) -> Vec<f64> {
@@ -26,7 +26,7 @@ fn right_hand_side(matrix: &Matrix) -> Vec<f64> {
 fn solved(lu: &mut PatternLu, matrix: &Matrix) -> Vec<f64> {
     let b = right_hand_side(matrix);
     let mut x = b.clone();
-    lu.factor(&matrix.values).unwrap();
+    lu.factor(matrix).unwrap();
     lu.solve(&mut x);
     let largest = x.iter().fold(0.0, |max, x| x.abs().max(max));
     let sizes = matrix.map(|_, _, v| v.abs()).times(&vec![largest; b.len()]);
@@ -93,8 +93,8 @@ fn solutions_agree_with_nalgebra() {
             .lu()
             .solve(&DVector::from(right_hand_side(&matrix)))
             .unwrap();
-        for &choice in CHOICES {
-            let x = DVector::from(solved(&mut plan(&matrix, choice), &matrix));
+        for &always_sparse in ALWAYS_SPARSE {
+            let x = DVector::from(solved(&mut plan(&matrix, always_sparse), &matrix));
             assert!((x - &expected).amax() < 1e-8, "n = {}", matrix.dim());
         }
     }
@@ -103,12 +103,13 @@ fn solutions_agree_with_nalgebra() {
 #[test]
 fn pivots_follow_the_values_and_reset_forgets_them() {
     for matrix in examples() {
-        for &choice in CHOICES {
-            let (mut kept, mut reused) = (plan(&matrix, choice), plan(&matrix, choice));
+        for &always_sparse in ALWAYS_SPARSE {
+            let (mut kept, mut reused) =
+                (plan(&matrix, always_sparse), plan(&matrix, always_sparse));
             for matrix in sequence(&matrix) {
                 solved(&mut kept, &matrix);
                 reused.reset();
-                let fresh = solved(&mut plan(&matrix, choice), &matrix);
+                let fresh = solved(&mut plan(&matrix, always_sparse), &matrix);
                 assert_eq!(bits(solved(&mut reused, &matrix)), bits(fresh));
             }
         }
@@ -118,9 +119,10 @@ fn pivots_follow_the_values_and_reset_forgets_them() {
 #[test]
 fn instruction_sets_give_the_same_bits() {
     for matrix in examples() {
-        for &choice in CHOICES {
+        for &always_sparse in ALWAYS_SPARSE {
             let [portable, best] = [Isa::PORTABLE, Isa::detect()].map(|isa| {
-                let mut lu = PatternLu::new(&matrix.pattern, choice, isa, usize::MAX).unwrap();
+                let mut lu =
+                    PatternLu::new(&matrix.pattern, always_sparse, isa, usize::MAX).unwrap();
                 bits(solved(&mut lu, &matrix))
             });
             assert_eq!(portable, best);
@@ -132,8 +134,8 @@ fn instruction_sets_give_the_same_bits() {
 fn rows_may_have_any_scale() {
     for matrix in examples() {
         let scaled = matrix.map(|i, _, v| v * [1e18, 1.0, 1e-18, 1e200, 1e-200][i % 5]);
-        for &choice in CHOICES {
-            solved(&mut plan(&scaled, choice), &scaled);
+        for &always_sparse in ALWAYS_SPARSE {
+            solved(&mut plan(&scaled, always_sparse), &scaled);
         }
     }
 }
@@ -148,10 +150,10 @@ fn singular_values_are_an_error_that_leaves_no_trace() {
             matrix.map(|_, j, v| if j == k { f64::NAN } else { v }),
             matrix.map(|i, _, v| if i == k { f64::INFINITY } else { v }),
         ];
-        for &choice in CHOICES {
-            let mut lu = plan(&matrix, choice);
+        for &always_sparse in ALWAYS_SPARSE {
+            let mut lu = plan(&matrix, always_sparse);
             for broken in &broken {
-                assert_eq!(lu.factor(&broken.values), Err(FactorError::Singular));
+                assert_eq!(lu.factor(broken), Err(FactorError::Singular));
                 let mut b = vec![1.0; matrix.dim()];
                 lu.solve(&mut b);
                 assert!(b[0].is_nan());
@@ -170,8 +172,8 @@ fn singular_patterns_are_an_error() {
         let one_row_for_two = others.chain([(0, 0, 1.0), (0, 1, 2.0), (1, 2, 1.0)]);
         for triplets in [no_column.collect(), one_row_for_two.collect(), Vec::new()] {
             let singular = Matrix::new(n, triplets);
-            for &choice in CHOICES {
-                let result = plan(&singular, choice).factor(&singular.values);
+            for &always_sparse in ALWAYS_SPARSE {
+                let result = plan(&singular, always_sparse).factor(&singular);
                 assert_eq!(result, Err(FactorError::Singular), "n = {n}");
             }
         }
@@ -180,15 +182,15 @@ fn singular_patterns_are_an_error() {
 
 #[test]
 fn auto_picks_by_the_pattern() {
-    let method = |matrix: Matrix| plan(&matrix, Choice::Auto).method();
-    let band = |lower, upper, reordered| Method::Band {
+    let method = |matrix: Matrix| plan(&matrix, false).method;
+    let band = |lower, upper, reordered| LinSolverUsed::Band {
         lower,
         upper,
         reordered,
     };
-    assert_eq!(method(Matrix::band(3, 1, 1)), Method::Dense);
-    assert_eq!(method(Matrix::band(10, 1, 1)), Method::Dense);
-    assert_eq!(method(Matrix::band(100, 99, 99)), Method::Dense);
+    assert_eq!(method(Matrix::band(3, 1, 1)), LinSolverUsed::Dense);
+    assert_eq!(method(Matrix::band(10, 1, 1)), LinSolverUsed::Dense);
+    assert_eq!(method(Matrix::band(100, 99, 99)), LinSolverUsed::Dense);
     assert_eq!(method(Matrix::band(1000, 1, 1)), band(1, 1, false));
     assert_eq!(method(Matrix::band(1000, 7, 4)), band(7, 4, false));
 
@@ -197,24 +199,23 @@ fn auto_picks_by_the_pattern() {
     assert_eq!(method(shuffled), band(8, 8, true));
 
     if cfg!(feature = "sparse") {
-        assert_eq!(method(Matrix::heat(60)), Method::Sparse);
-        assert_eq!(method(Matrix::arrow(300)), Method::Sparse);
+        assert_eq!(method(Matrix::heat(60)), LinSolverUsed::Sparse);
+        assert_eq!(method(Matrix::arrow(300)), LinSolverUsed::Sparse);
     } else {
         assert!(matches!(
             method(Matrix::heat(60)),
-            Method::Band { lower: ..=60, .. }
+            LinSolverUsed::Band { lower: ..=60, .. }
         ));
-        assert_eq!(method(Matrix::arrow(300)), Method::Dense);
+        assert_eq!(method(Matrix::arrow(300)), LinSolverUsed::Dense);
     }
 }
 
 #[test]
 fn auto_respects_the_size_limit() {
     let limited = |matrix: Matrix, max_entries| {
-        PatternLu::new(&matrix.pattern, Choice::Auto, Isa::detect(), max_entries)
-            .map(|lu| lu.method())
+        PatternLu::new(&matrix.pattern, false, Isa::detect(), max_entries).map(|lu| lu.method)
     };
-    let method = Method::Band {
+    let method = LinSolverUsed::Band {
         lower: 1,
         upper: 1,
         reordered: false,
@@ -222,13 +223,13 @@ fn auto_respects_the_size_limit() {
     assert_eq!(limited(Matrix::band(10, 1, 1), 40), Ok(method));
     let refused = limited(Matrix::band(10, 1, 1), 39);
     if cfg!(feature = "sparse") {
-        assert_eq!(refused, Ok(Method::Sparse));
+        assert_eq!(refused, Ok(LinSolverUsed::Sparse));
     } else {
-        assert_eq!(refused, Err(PlanError::TooLarge { entries: 40 }));
+        assert_eq!(refused, Err(FactorError::TooLarge { entries: 40 }));
     }
     // The factors of a tridiagonal matrix have 3n - 2 entries however they are stored.
     let refused = limited(Matrix::band(10, 1, 1), 27);
-    assert!(matches!(refused, Err(PlanError::TooLarge { .. })));
+    assert!(matches!(refused, Err(FactorError::TooLarge { .. })));
 }
 
 /// With quadratic fill or storage, these would need tens of gigabytes.
@@ -240,14 +241,14 @@ fn large_thin_patterns_stay_thin() {
         Matrix::arrow(100_000),
     ];
     for matrix in matrices {
-        solved(&mut plan(&matrix, Choice::Auto), &matrix);
+        solved(&mut plan(&matrix, false), &matrix);
     }
 }
 
 #[test]
 fn can_move_to_another_thread() {
     let matrix = Matrix::heat(5);
-    let mut lu = plan(&matrix, Choice::Auto);
+    let mut lu = plan(&matrix, false);
     std::thread::spawn(move || solved(&mut lu, &matrix))
         .join()
         .unwrap();

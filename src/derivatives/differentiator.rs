@@ -1,0 +1,150 @@
+//! The Jacobian of a residual on its own pattern: exact for a model, by differences for a closure.
+
+use super::probing::probe_union;
+use super::quotients::Quotients;
+use super::sparse_jacobian::SparseJacobian;
+use crate::autodiff::{Failure, Point, Weights};
+use crate::memory;
+use crate::problem::{Callee, Checked, Options, OwnFailure, Refusal, Setback};
+use crate::structure::{Pattern, SparseMatrix};
+
+#[derive(Default)]
+pub(crate) struct Differentiator {
+    jacobian: Option<SparseJacobian>,
+    increments: Vec<f64>,
+    /// Residual calls spent on probing and on differences.
+    pub calls: u64,
+}
+
+impl Differentiator {
+    /// The matrix of the last evaluation. Its pattern only ever grows.
+    pub fn matrix(&self) -> Option<&SparseMatrix> {
+        Some(&self.jacobian.as_ref()?.matrix)
+    }
+
+    /// Drops a pattern that has grown, so that a new run does not depend on an earlier one.
+    pub fn forget_growth(&mut self) {
+        self.jacobian.take_if(|jacobian| jacobian.has_grown);
+    }
+
+    /// Evaluates the Jacobian at `at`, where the residual is `r0`. `increment(j)` is the step for
+    /// the difference quotient of column `j`.
+    pub fn evaluate(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        r0: &[f64],
+        weights: Weights<'_>,
+        increment: impl Fn(usize) -> f64,
+    ) -> Result<&SparseMatrix, Refusal> {
+        problem.options.interrupt.check()?;
+        let n = at.y.len();
+        let exact = self.try_exact(problem, at, weights);
+        // Where an exact derivative is infinite, as for a square root at 0, a secant still serves.
+        if !exact.map_err(|failure| problem.refusal(failure, at.t, n))? {
+            memory::refill(&mut self.increments, (0..n).map(increment))?;
+            self.differences(problem, at, r0, weights)?;
+        }
+        let matrix = self.matrix().expect("both ways leave a matrix");
+        match matrix.first_non_finite() {
+            None => Ok(matrix),
+            Some(((row, column), value)) => {
+                let setback = Setback::non_finite(Callee::JACOBIAN, at.t, row, Some(column), value);
+                Err(Refusal::Retry(setback))
+            }
+        }
+    }
+
+    /// Whether there is a model, and its derivatives are all finite.
+    fn try_exact(
+        &mut self,
+        problem: &Checked<'_>,
+        at: Point<'_>,
+        weights: Weights<'_>,
+    ) -> Result<bool, Failure> {
+        let Some(model) = problem.system.model() else {
+            return Ok(false);
+        };
+        let max_entries = problem.options.limits.matrix_entries();
+        let matrix = ensure_matrix(&mut self.jacobian, problem.options, at.y.len(), || {
+            SparseJacobian::traced(model, at, max_entries)
+        })?;
+        Ok(matrix
+            .exact(model, at, weights)?
+            .first_non_finite()
+            .is_none())
+    }
+
+    fn differences(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        r0: &[f64],
+        weights: Weights<'_>,
+    ) -> Result<(), Refusal> {
+        let (options, n) = (problem.options, at.y.len());
+        let mut setback = None;
+        let mut residual = |y: &[f64], yp: &[f64], r: &mut [f64]| {
+            self.calls += 1;
+            match problem.residual(at.t, y, yp, r) {
+                Ok(()) => Ok(true),
+                Err(Refusal::Fatal(error)) => Err(OwnFailure(error).into()),
+                Err(Refusal::Retry(latest)) => {
+                    setback = Some(latest);
+                    Ok(false)
+                }
+            }
+        };
+        let (increments, max_entries) = (&self.increments, options.limits.matrix_entries());
+        let of = Quotients {
+            at,
+            r0,
+            increments,
+            weights,
+        };
+        let update = ensure_matrix(&mut self.jacobian, options, n, || {
+            let mut scales = memory::copied(increments)?;
+            // Far larger than the increments, so that rounding hides no product of variables that
+            // are still zero. Each entry found later costs a new ordering.
+            let largest =
+                at.y.iter()
+                    .fold(0.0, |largest: f64, y| largest.max(y.abs()));
+            let typical = if largest > 0.0 { largest.min(1.0) } else { 1.0 };
+            for (scale, y) in scales.iter_mut().zip(at.y) {
+                *scale = scale.abs().max(1e-4 * y.abs().max(typical));
+            }
+            SparseJacobian::new(
+                probe_union(&mut residual, at, &scales, max_entries)?,
+                max_entries,
+            )
+        })
+        .and_then(|matrix| matrix.differences(&mut residual, of));
+        match update {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Refusal::Retry(setback.unwrap_or_else(|| {
+                Setback::non_finite(Callee::RESIDUAL, at.t, 0, None, f64::NAN)
+            }))),
+            Err(failure) => Err(problem.refusal(failure, at.t, n)),
+        }
+    }
+}
+
+/// The matrix, made on first use from the user's pattern or else from what `find` gives.
+fn ensure_matrix<'m>(
+    matrix: &'m mut Option<SparseJacobian>,
+    options: &Options,
+    n: usize,
+    find: impl FnOnce() -> Result<SparseJacobian, Failure>,
+) -> Result<&'m mut SparseJacobian, Failure> {
+    if let Some(matrix) = matrix {
+        return Ok(matrix);
+    }
+    let Some(entries) = &options.sparsity else {
+        return Ok(matrix.insert(find()?));
+    };
+    let pattern = Pattern::from_entries(n, entries.iter().copied())?;
+    Ok(matrix.insert(SparseJacobian::new(
+        pattern,
+        options.limits.matrix_entries(),
+    )?))
+}

@@ -1,0 +1,136 @@
+//! The matrix ∂F/∂y + cj·∂F/∂y' that IDA asks for, and its products with vectors.
+
+use super::differentiator::Differentiator;
+use super::directional::Directional;
+use super::source::Source;
+use crate::autodiff::{Point, Seed, Weights};
+use crate::jacobian::{Collected, Jacobian, Layout};
+use crate::problem::{Callee, Checked, Linearization, Options, Refusal};
+use crate::structure::{Pattern, SparseMatrix};
+
+#[derive(Default)]
+pub(crate) struct IterationMatrix {
+    pub differentiator: Differentiator,
+    directional: Directional,
+    /// A hand-written Jacobian for a solver that works on a pattern.
+    collected: Option<Collected>,
+    /// How often that pattern has grown. The first call always makes it grow.
+    growths: usize,
+}
+
+impl IterationMatrix {
+    /// Forgets whatever could make the next run differ from that of a new solver.
+    pub fn reset(&mut self) {
+        self.differentiator.calls = 0;
+        self.differentiator.forget_growth();
+        if self.growths > 1 {
+            (self.collected, self.growths) = (None, 0);
+        }
+    }
+
+    /// The matrix last evaluated, unless the user's code wrote it straight into IDA's.
+    pub fn sparse(&self) -> Option<&SparseMatrix> {
+        let written = self.collected.as_ref().map(|collected| &collected.matrix);
+        written.or(self.differentiator.matrix())
+    }
+
+    /// Evaluates it for a step of signed size `step`, into IDA's zeroed matrix if there is one.
+    pub fn evaluate(
+        &mut self,
+        problem: &mut Checked<'_>,
+        source: Source,
+        at: &Linearization<'_>,
+        step: f64,
+        stored: Option<(Layout, &mut [f64])>,
+    ) -> Result<(), Refusal> {
+        let (n, options) = (at.y.len(), problem.options);
+        if source == Source::User {
+            return match stored {
+                Some((layout, values)) => {
+                    problem.jacobian(at, Jacobian::laid_out(n, layout, values))
+                }
+                None => self.collect(problem, at),
+            };
+        }
+        let (weights, point) = (Weights::Iteration { cj: at.cj }, point(at, options));
+        let increment = |j| increment(options, at, step, j);
+        let found = (self.differentiator).evaluate(problem, point, at.res, weights, increment)?;
+        if let Some((layout, values)) = stored {
+            // Entries outside a band are left out, as a band asks for.
+            for ((row, column), value) in found.entries() {
+                if let Some(position) = layout.position(n, row, column) {
+                    values[position] = value;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn collect(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: &Linearization<'_>,
+    ) -> Result<(), Refusal> {
+        let options = problem.options;
+        let collected = match &mut self.collected {
+            Some(collected) => collected,
+            empty => {
+                let given = options.sparsity.iter().flatten().copied();
+                let pattern = Pattern::from_entries(at.y.len(), given)?;
+                empty.insert(Collected::new(pattern, options.limits.matrix_entries())?)
+            }
+        };
+        problem.jacobian(at, Jacobian::collecting(collected))?;
+        self.growths += usize::from(collected.absorb()?);
+        Ok(())
+    }
+
+    pub fn multiply(
+        &mut self,
+        problem: &mut Checked<'_>,
+        source: Source,
+        at: &Linearization<'_>,
+        v: &[f64],
+        jv: &mut [f64],
+    ) -> Result<(), Refusal> {
+        if source == Source::User {
+            return problem.jac_times(at, v, jv);
+        }
+        let along = |_| Seed {
+            y: v,
+            yp: v,
+            yp_scale: at.cj,
+            param: None,
+        };
+        let keep = |_, product: &[f64]| jv.copy_from_slice(product);
+        let at = point(at, problem.options);
+        (self.directional).evaluate(problem, at, Callee::JAC_TIMES, &[1.0], along, keep)
+    }
+}
+
+fn point<'p>(at: &Linearization<'p>, options: &'p Options) -> Point<'p> {
+    Point {
+        t: at.t,
+        y: at.y,
+        yp: at.yp,
+        p: &options.params,
+    }
+}
+
+/// The step for the difference quotient of column `j`. It is IDA's own, a whole tolerance, but cut
+/// down where tolerances are loose: there the curvature over such a step can stall Newton's method.
+fn increment(options: &Options, at: &Linearization<'_>, step: f64, j: usize) -> f64 {
+    const TIGHT: f64 = 1e-7;
+    let (y, change) = (at.y[j], step * at.yp[j]);
+    let (rtol, atol) = (options.tolerances.rtol, options.tolerances.atol(j));
+    let cut = (TIGHT / rtol).min(1.0);
+    let size = (f64::EPSILON.sqrt() * y.abs().max(change.abs()))
+        .max(cut * rtol * y.abs() + atol.min(TIGHT.max(cut * atol)))
+        .max(f64::MIN_POSITIVE);
+    let increment = (y + if change < 0.0 { -size } else { size }) - y;
+    let constraints = &options.constraints;
+    match constraints.binary_search_by_key(&j, |&(index, _)| index) {
+        Ok(found) if !constraints[found].1.allows(y + increment) => -increment,
+        _ => increment,
+    }
+}

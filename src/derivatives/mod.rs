@@ -1,0 +1,19 @@
+//! Where Jacobians and their products come from: the user's code, exact derivatives or differences.
+
+mod differentiator;
+mod directional;
+mod iteration_matrix;
+mod probing;
+mod quotients;
+mod source;
+mod sparse_jacobian;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use differentiator::Differentiator;
+pub(crate) use directional::Directional;
+pub(crate) use iteration_matrix::IterationMatrix;
+pub(crate) use probing::{probe, probe_union};
+pub(crate) use quotients::Quotients;
+pub(crate) use source::Source;
+pub(crate) use sparse_jacobian::SparseJacobian;

@@ -1,0 +1,111 @@
+//! A Jacobian on a pattern that is checked at every evaluation, and grows when it falls short.
+
+use super::probing::TrialFn;
+use super::quotients::{Differences, Quotients};
+use crate::autodiff::{Differentiable, Failure, Point, Tangents, Weights, trace};
+use crate::structure::{Colouring, Pattern, SparseMatrix, TooDense};
+
+/// A sparse Jacobian, by automatic derivatives or by differences, at one evaluation per colour.
+pub(crate) struct SparseJacobian {
+    pub matrix: SparseMatrix,
+    pub colouring: Colouring,
+    /// Whether entries have been added since `new`.
+    pub has_grown: bool,
+    max_entries: usize,
+    tangents: Tangents,
+    differences: Differences,
+}
+
+impl SparseJacobian {
+    /// A zero matrix on this pattern and the diagonal.
+    pub fn new(pattern: Pattern, max_entries: usize) -> Result<Self, Failure> {
+        let diagonal = (0..pattern.dim()).map(|j| (j, j));
+        let pattern = extended(&pattern, diagonal, max_entries)?.unwrap_or(pattern);
+        Ok(Self {
+            colouring: Colouring::new(&pattern, pattern.dim())?,
+            matrix: SparseMatrix::zeros(pattern)?,
+            has_grown: false,
+            max_entries,
+            tangents: Tangents::default(),
+            differences: Differences::default(),
+        })
+    }
+
+    /// A zero matrix on all that the model's equations use at this point.
+    pub fn traced(
+        model: &dyn Differentiable,
+        at: Point,
+        max_entries: usize,
+    ) -> Result<Self, Failure> {
+        let found = trace(model, at, max_entries)?;
+        Self::new(found.y.union(&found.yp)?, max_entries)
+    }
+
+    /// Evaluates by automatic derivatives.
+    pub fn exact(
+        &mut self,
+        model: &dyn Differentiable,
+        at: Point,
+        weights: Weights,
+    ) -> Result<&SparseMatrix, Failure> {
+        let fill =
+            |me: &mut Self| (me.tangents).fill((&mut me.matrix, &me.colouring), model, at, weights);
+        if !fill(self)? {
+            // A trace here has every entry that matters here. If it adds none, rounding misled us.
+            let found = trace(model, at, self.max_entries)?;
+            if self.grow(found.y.entries().chain(found.yp.entries()))? {
+                fill(self)?;
+            }
+        }
+        Ok(&self.matrix)
+    }
+
+    /// Evaluates by differences. Gives `false`, and no values, if a step left the domain.
+    pub fn differences(&mut self, residual: &mut TrialFn, of: Quotients) -> Result<bool, Failure> {
+        loop {
+            match (self.differences).fill(&mut self.matrix, &self.colouring, residual, of)? {
+                None => return Ok(false),
+                Some(true) => return Ok(true),
+                Some(false) => {}
+            }
+            // Some dependencies show only at the point itself, and some only beside it.
+            let mut grows = |displace| {
+                let found = of.search(residual, &self.colouring, displace, self.max_entries)?;
+                self.grow(found.entries())
+            };
+            if !grows(false)? && !grows(true)? {
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Adds entries, and tells whether any was new.
+    fn grow(
+        &mut self,
+        entries: impl Iterator<Item = (usize, usize)> + Clone,
+    ) -> Result<bool, Failure> {
+        let Some(pattern) = extended(&self.matrix.pattern, entries, self.max_entries)? else {
+            return Ok(false);
+        };
+        let colouring = Colouring::new(&pattern, pattern.dim())?;
+        (self.matrix, self.colouring) = (SparseMatrix::zeros(pattern)?, colouring);
+        self.has_grown = true;
+        Ok(true)
+    }
+}
+
+/// `pattern` with these entries added, or `None` if it has them all.
+fn extended(
+    pattern: &Pattern,
+    entries: impl Iterator<Item = (usize, usize)> + Clone,
+    max_entries: usize,
+) -> Result<Option<Pattern>, Failure> {
+    TooDense::check(pattern.len(), max_entries)?;
+    let missing = entries.filter(|&(i, j)| pattern.position(i, j).is_none());
+    if missing.clone().next().is_none() {
+        return Ok(None);
+    }
+    let missing = Pattern::from_entries(pattern.dim(), missing)?;
+    TooDense::check(pattern.len() + missing.len(), max_entries)?;
+    Ok(Some(pattern.union(&missing)?))
+}

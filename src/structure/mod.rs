@@ -1,0 +1,17 @@
+//! What follows from where a matrix is non-zero: patterns, colouring, ordering, matching, the index.
+
+mod colouring;
+mod index;
+mod matching;
+mod matrix;
+mod ordering;
+mod pattern;
+mod refine;
+
+pub(crate) use colouring::Colouring;
+pub(crate) use index::{HighIndex, high_index};
+pub(crate) use matching::{TooCostly, surplus_seekers};
+pub(crate) use matrix::SparseMatrix;
+pub(crate) use ordering::reverse_cuthill_mckee;
+pub(crate) use pattern::{Dependencies, Pattern, TooDense};
+pub(crate) use refine::{Entries, refine};
