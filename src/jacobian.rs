@@ -37,20 +37,23 @@ impl Layout {
     /// Where an entry of the matrix is stored; `None` outside the band.
     #[inline]
     pub fn position(self, n: usize, row: usize, column: usize) -> Option<usize> {
+        let outside = matches!(self, Self::Band { lower, upper } if row > column + lower || column > row + upper);
+        (!outside).then(|| self.origin(n, column) + row)
+    }
+
+    /// Where row 0 of a column would be stored.
+    #[inline]
+    pub fn origin(self, n: usize, column: usize) -> usize {
         match self {
-            Self::Dense => Some(column * n + row),
-            Self::Band { lower, upper } => (row <= column + lower && column <= row + upper)
-                .then(|| column * self.column_len(n) + lower + upper + row - column),
+            Self::Dense => column * n,
+            Self::Band { lower, upper } => column * (2 * lower + upper) + lower + upper,
         }
     }
 
     /// The inverse of `position`.
     fn entry(self, n: usize, position: usize) -> (usize, usize) {
-        let (column, within) = (position / self.column_len(n), position % self.column_len(n));
-        match self {
-            Self::Dense => (within, column),
-            Self::Band { lower, upper } => (column + within - lower - upper, column),
-        }
+        let column = position / self.column_len(n);
+        (position - self.origin(n, column), column)
     }
 }
 

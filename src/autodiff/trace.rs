@@ -65,17 +65,11 @@ fn sample(
         refine(n, n, &|j| j, &mut entries, &mut |columns, reacted| {
             seed.fill(0.0);
             columns.iter().for_each(|&j| seed[j] = scatter(j, 0));
-            let (y, yp) = if of_rates {
-                (&[][..], &seed[..])
-            } else {
-                (&seed[..], &[][..])
-            };
-            let direction = Seed {
-                y,
-                yp,
-                yp_scale: 1.0,
-                param: None,
-            };
+            let mut direction = Seed::default();
+            match of_rates {
+                true => (direction.yp, direction.yp_scale) = (&seed, 1.0),
+                false => direction.y = &seed,
+            }
             let mark = |_, slopes: &[f64]| {
                 for (reacted, &slope) in reacted.iter_mut().zip(slopes) {
                     *reacted = slope != 0.0;

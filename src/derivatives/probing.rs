@@ -23,10 +23,9 @@ pub(crate) fn probe(
     max_entries: usize,
 ) -> Result<Dependencies, Failure> {
     let mut prober = Prober::near(residual, at, scales)?;
-    Ok(Dependencies {
-        y: prober.pattern([1.0, 0.0], max_entries)?,
-        yp: prober.pattern([0.0, 1.0], max_entries)?,
-    })
+    let y = prober.pattern([1.0, 0.0], max_entries)?;
+    let yp = prober.pattern([0.0, 1.0], max_entries)?;
+    Ok(Dependencies { y, yp })
 }
 
 /// The union of the patterns of [`probe`], for fewer calls.
@@ -93,15 +92,11 @@ impl<'p, 'r> Prober<'p, 'r> {
         let step = |j: usize| {
             // Bounds tend to lie at zero and at a full state, so go inwards if there is room.
             let size = scales[j].abs();
-            let dy = if at.y[j].abs() > 2.0 * size {
-                -size.copysign(at.y[j])
-            } else {
+            let towards_zero = at.y[j].abs() > 2.0 * size;
+            let dy = if towards_zero == (at.y[j] < 0.0) {
                 size
-            };
-            let dy = if at.y[j] < 0.0 && at.y[j] >= -2.0 * size {
-                -dy
             } else {
-                dy
+                -size
             };
             // Residuals are mostly linear in the rates, so these can move far enough to be seen.
             let dyp = size.max(0.01 * (1.0 + at.yp[j].abs()));
@@ -119,8 +114,7 @@ impl<'p, 'r> Prober<'p, 'r> {
         displace: bool,
     ) -> Result<Self, Failure> {
         let n = at.y.len();
-        let mut steps = memory::with_capacity(n)?;
-        steps.extend((0..n).map(step));
+        let steps = memory::collected((0..n).map(step))?;
         let (mut y, mut yp) = (memory::copied(at.y)?, memory::copied(at.yp)?);
         let mut r = memory::filled(0.0, n)?;
         let mut inside = false;
@@ -167,13 +161,9 @@ impl<'p, 'r> Prober<'p, 'r> {
         mask: [f64; 2],
         found: &mut Entries,
     ) -> Result<(), Failure> {
-        refine(
-            self.y.len(),
-            count,
-            column,
-            found,
-            &mut |columns, reacted| self.ask(columns, mask, reacted),
-        )
+        let n = self.y.len();
+        let mut ask = |columns: &[usize], reacted: &mut [bool]| self.ask(columns, mask, reacted);
+        refine(n, count, column, found, &mut ask)
     }
 
     fn ask(
@@ -199,11 +189,7 @@ impl<'p, 'r> Prober<'p, 'r> {
             }
         };
         // Shrinking every step of a set for the sake of one would hide entries, so sets are split.
-        let retreats = if columns.len() == 1 {
-            &RETREATS[..]
-        } else {
-            &RETREATS[..2]
-        };
+        let retreats = &RETREATS[..if columns.len() == 1 { 4 } else { 2 }];
         for &multiple in retreats {
             let step = |j: usize| [0, 1].map(|side| multiple * mask[side] * self.steps[j][side]);
             if self

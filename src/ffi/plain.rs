@@ -191,7 +191,7 @@ impl Job {
             last_step: c.last_step,
             current_step: c.current_step,
             current_time: c.current_time,
-            linear_solver: Some(LinSolverUsed::of(self.layout)),
+            linear_solver: Some(LinSolverUsed::of(self.layout, false)),
             ..counted!(
                 steps res_evals jac_evals lin_setups err_test_fails nonlin_iters nonlin_conv_fails
                 step_solve_fails lin_res_evals lin_iters lin_conv_fails prec_evals prec_solves

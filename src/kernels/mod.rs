@@ -8,5 +8,5 @@ mod pattern_lu;
 pub(crate) mod vector;
 
 pub(crate) use isa::Isa;
-pub(crate) use lu::{BandLu, DenseLu, Singular};
+pub(crate) use lu::StoredLu;
 pub(crate) use pattern_lu::{FactorError, PatternLu};

@@ -1,11 +1,10 @@
 //! Our part in the linear algebra of IDA's Newton iteration.
 
-use super::pattern_solver::PatternSolver;
+use super::factoring::{factor, pattern_lu};
 use super::plan::{Plan, Scheme};
 use crate::derivatives::IterationMatrix;
 use crate::error::Error;
-use crate::jacobian::Layout;
-use crate::kernels::{BandLu, DenseLu};
+use crate::kernels::{PatternLu, StoredLu};
 use crate::problem::{Checked, Linearization, Options, Provided, Refusal};
 use crate::results::LinSolverUsed;
 
@@ -19,9 +18,8 @@ pub(crate) struct Linear {
 enum Lu {
     /// SUNDIALS does the work.
     Elsewhere,
-    Dense(DenseLu),
-    Band(BandLu),
-    Pattern(PatternSolver),
+    Stored(StoredLu),
+    Pattern(PatternLu),
 }
 
 impl Linear {
@@ -29,11 +27,8 @@ impl Linear {
         let (plan, isa) = (Plan::new(n, options, provided), options.isa);
         let lu = match plan.scheme {
             Scheme::Stock(_) | Scheme::Krylov(_) => Lu::Elsewhere,
-            Scheme::Stored(Layout::Dense) => Lu::Dense(DenseLu::new(n, isa)?),
-            Scheme::Stored(Layout::Band { lower, upper }) => {
-                Lu::Band(BandLu::new(n, lower, upper, isa)?)
-            }
-            Scheme::OnPattern { always_sparse } => Lu::Pattern(PatternSolver::new(always_sparse)),
+            Scheme::Stored(layout) => Lu::Stored(StoredLu::new(n, layout, isa)?),
+            Scheme::OnPattern { always_sparse } => Lu::Pattern(pattern_lu(always_sparse, options)),
         };
         let jacobian = IterationMatrix::default();
         Ok(Self { plan, jacobian, lu })
@@ -55,7 +50,7 @@ impl Linear {
     pub fn used(&self) -> Option<LinSolverUsed> {
         match &self.lu {
             Lu::Pattern(solver) => solver.used(),
-            _ => Some(LinSolverUsed::of(self.plan.layout())),
+            _ => Some(LinSolverUsed::of(self.plan.layout(), false)),
         }
     }
 
@@ -86,9 +81,8 @@ impl Linear {
     /// Factors the Jacobian last evaluated. Gives `false` if it is singular.
     pub fn factor(&mut self, matrix: &mut [f64], options: &Options) -> Result<bool, Error> {
         match (&mut self.lu, self.jacobian.sparse()) {
-            (Lu::Dense(lu), _) => Ok(lu.factor(matrix).is_ok()),
-            (Lu::Band(lu), _) => Ok(lu.factor(matrix).is_ok()),
-            (Lu::Pattern(solver), Some(sparse)) => solver.factor(sparse, options),
+            (Lu::Stored(lu), _) => Ok(lu.factor(matrix).is_ok()),
+            (Lu::Pattern(lu), Some(sparse)) => factor(lu, sparse, options),
             _ => Ok(false),
         }
     }
@@ -96,12 +90,8 @@ impl Linear {
     #[inline]
     pub fn solve(&mut self, matrix: &[f64], b: &[f64], x: &mut [f64]) {
         match &mut self.lu {
-            Lu::Dense(lu) => lu.solve_into(matrix, b, x),
-            Lu::Band(lu) => {
-                x.copy_from_slice(b);
-                lu.solve(matrix, x);
-            }
-            Lu::Pattern(solver) => solver.solve_into(b, x),
+            Lu::Stored(lu) => lu.solve(matrix, Some(b), x),
+            Lu::Pattern(lu) => lu.solve(Some(b), x),
             Lu::Elsewhere => x.fill(f64::NAN),
         }
     }

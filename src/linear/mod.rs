@@ -1,7 +1,7 @@
 //! Linear systems: which matrix is kept, and which factorisation or Krylov method solves with it.
 
+mod factoring;
 mod iteration;
-mod pattern_solver;
 mod plan;
 mod rate_matrix;
 

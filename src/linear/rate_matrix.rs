@@ -3,10 +3,11 @@
 //! In a system of index 1, K is regular and turns a change in x or in a parameter into the changes
 //! in x' and z that keep the residual zero. Consistent sensitivities and adjoints come from it.
 
-use super::pattern_solver::PatternSolver;
+use super::factoring::{factor, pattern_lu};
 use crate::autodiff::{Point, Weights};
 use crate::derivatives::Differentiator;
 use crate::error::{Error, ErrorKind};
+use crate::kernels::PatternLu;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
 use crate::problem::{Checked, Refusal};
@@ -23,7 +24,8 @@ pub(crate) enum Unknowns {
 
 pub(crate) struct RateMatrix {
     differentiator: Differentiator,
-    solver: PatternSolver,
+    /// Made on first use.
+    solver: Option<PatternLu>,
     /// 1 for each algebraic variable and 0 for the rest; and the reverse.
     algebraic: Vec<f64>,
     differential: Vec<f64>,
@@ -36,7 +38,7 @@ impl RateMatrix {
     pub fn new(n: usize, transposed: bool) -> Result<Self, OutOfMemory> {
         Ok(Self {
             differentiator: Differentiator::default(),
-            solver: PatternSolver::new(false),
+            solver: None,
             algebraic: memory::filled(0.0, n)?,
             differential: memory::filled(1.0, n)?,
             residual: memory::filled(0.0, n)?,
@@ -47,7 +49,9 @@ impl RateMatrix {
     /// Forgets whatever could make the next run differ from that of a new solver.
     pub fn reset(&mut self) {
         self.differentiator.forget_growth();
-        self.solver.reset(self.differentiator.matrix().is_some());
+        if let Some(lu) = &mut self.solver {
+            lu.reset(self.differentiator.matrix().is_some());
+        }
     }
 
     /// Whether no equation holds this variable's derivative, at the point last factored.
@@ -120,16 +124,22 @@ impl RateMatrix {
             if !settled {
                 continue;
             }
+            let lu = self
+                .solver
+                .get_or_insert_with(|| pattern_lu(false, options));
             if !self.transposed {
-                return Ok(self.solver.factor(matrix, options)?);
+                return Ok(factor(lu, matrix, options)?);
             }
             let transposed = SparseMatrix::from_fn(pattern.transposed()?, |i, j| matrix.get(j, i))?;
-            return Ok(self.solver.factor(&transposed, options)?);
+            return Ok(factor(lu, &transposed, options)?);
         }
         Ok(false)
     }
 
     pub fn solve(&mut self, b: &mut [f64]) {
-        self.solver.solve(b);
+        self.solver
+            .as_mut()
+            .expect("`factor` came first")
+            .solve(None, b);
     }
 }

@@ -27,9 +27,8 @@ pub enum LinSolverUsed {
 }
 
 impl LinSolverUsed {
-    /// The solver of SUNDIALS that stores such a matrix, or none.
-    pub(crate) fn of(layout: Option<Layout>) -> Self {
-        let reordered = false;
+    /// The solver that stores such a matrix, or none.
+    pub(crate) fn of(layout: Option<Layout>, reordered: bool) -> Self {
         match layout {
             Some(Layout::Dense) => Self::Dense,
             Some(Layout::Band { lower, upper }) => Self::Band {

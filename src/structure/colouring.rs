@@ -110,17 +110,9 @@ fn long_row(pattern: &Pattern, count: usize) -> Result<Vec<usize>, OutOfMemory> 
     for &row in (0..count).flat_map(|column| pattern.column(column)) {
         lengths[row as usize] += 1;
     }
-    match lengths
-        .iter()
-        .enumerate()
-        .rev()
-        .max_by_key(|&(_, &len)| len)
-    {
-        Some((row, &len)) if len as usize > PALETTE => {
-            let mut columns = memory::with_capacity(len as usize)?;
-            columns.extend((0..count).filter(|&column| pattern.position(row, column).is_some()));
-            Ok(columns)
-        }
-        _ => Ok(Vec::new()),
-    }
+    let longest = (0..lengths.len()).rev().max_by_key(|&row| lengths[row]);
+    let Some(row) = longest.filter(|&row| lengths[row] as usize > PALETTE) else {
+        return Ok(Vec::new());
+    };
+    memory::indices(count, |column| pattern.position(row, column).is_some())
 }

@@ -23,8 +23,7 @@ pub(crate) fn high_index(
 
     // Equations that compete for too few highest derivatives are differentiated until each has one.
     let mut differentiations = memory::filled(0, n)?;
-    let mut highest = memory::with_capacity(n)?;
-    highest.extend((0..n).map(|variable| i32::from(!seen.yp.column(variable).is_empty())));
+    let mut highest = memory::collected((0..n).map(|j| i32::from(!seen.yp.column(j).is_empty())))?;
     let mut matching = Matching::new(by_equation)?;
     for equation in 0..n {
         while !matching.place(equation, |i, j| {

@@ -51,14 +51,6 @@ impl Pattern {
         Ok(Self { starts, rows })
     }
 
-    /// `clone`, for when memory may run out.
-    pub fn try_clone(&self) -> Result<Self, OutOfMemory> {
-        Ok(Self {
-            starts: memory::copied(&self.starts)?,
-            rows: memory::copied(&self.rows)?,
-        })
-    }
-
     /// The row of every entry, in the order of the values.
     pub fn rows(&self) -> &[u32] {
         &self.rows

@@ -36,7 +36,7 @@ pub(super) fn partial(
     };
 
     evaluate(sampler, &mut jacobian, at).map_err(|refusal| sampler.halt(refusal))?;
-    let pattern = jacobian.matrix.pattern.try_clone()?;
+    let pattern = Pattern::from_entries(n, jacobian.matrix.pattern.entries())?;
     let estimate = |&value: &f64| match value.is_finite() {
         true => Estimate { value, error: 0.0 },
         false => Estimate::UNKNOWN,

@@ -34,8 +34,7 @@ fn probe(
     step: impl Fn(&Sampler<'_>, usize) -> f64,
 ) -> Result<Dependencies, Error> {
     let (at, max_entries) = (sampler.at, sampler.budget.entries);
-    let mut steps = memory::with_capacity(sampler.dim())?;
-    steps.extend((0..sampler.dim()).map(|j| step(sampler, j)));
+    let steps = memory::collected((0..sampler.dim()).map(|j| step(sampler, j)))?;
     let mut residual = |y: &[f64], yp: &[f64], r: &mut [f64]| Ok(sampler.evaluate(y, yp, r)?);
     derivatives::probe(&mut residual, at, &steps, max_entries)
         .map_err(|failure| sampler.failed(failure))

@@ -1,9 +1,9 @@
 //! LU factorisation of a band matrix.
 
 use super::blocked::Blocked;
-use super::elimination::Strides;
+use super::elimination::{Singular, Strides};
 use super::{narrow, substitution};
-use crate::kernels::{Isa, Singular};
+use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
 /// The widest U that `narrow::backward` is compiled for.

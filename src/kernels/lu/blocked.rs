@@ -1,8 +1,8 @@
 //! Factorisation by panels: the steps of several pivots reach each later entry in one visit,
 //! during which it stays in a register.
 
-use super::elimination::{Strides, subtract_multiple};
-use crate::kernels::{Isa, Singular};
+use super::elimination::{Singular, Strides, subtract_multiple};
+use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
 /// Pivots in a panel.

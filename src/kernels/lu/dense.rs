@@ -1,12 +1,11 @@
-//! LU factorisation of a dense matrix, by the method that suits its size and fill.
+//! LU factorisation of a dense matrix, by the method that suits its fill.
 
 use super::blocked::Blocked;
 use super::compact::Compact;
 use super::discovery::NoLists;
-use super::elimination::Strides;
-use super::small::Small;
+use super::elimination::{Singular, Strides};
 use super::substitution;
-use crate::kernels::{Isa, Singular};
+use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
 /// After a matrix proves too full for lists, this many are factored before lists are tried again.
@@ -14,56 +13,6 @@ const FULL_STREAK: u32 = 16;
 
 /// Factors column-major `n` × `n` matrices and solves with them.
 pub(crate) struct DenseLu {
-    n: usize,
-    method: BySize,
-}
-
-#[expect(clippy::large_enum_variant, reason = "a solver has only one")]
-enum BySize {
-    Small(Small),
-    Large(Large),
-}
-
-impl DenseLu {
-    pub fn new(n: usize, isa: Isa) -> Result<Self, OutOfMemory> {
-        let method = match Small::new(n, isa) {
-            Some(small) => BySize::Small(small),
-            None => BySize::Large(Large::new(n, isa)?),
-        };
-        Ok(Self { n, method })
-    }
-
-    /// Factors `a`, leaving in it whatever `solve` needs.
-    pub fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
-        assert_eq!(Some(a.len()), self.n.checked_mul(self.n));
-        match &mut self.method {
-            BySize::Small(small) => small.factor(a),
-            BySize::Large(large) => large.factor(a),
-        }
-    }
-
-    /// Overwrites `b` with the solution. `a` is as `factor` left it.
-    #[inline]
-    pub fn solve(&mut self, a: &[f64], b: &mut [f64]) {
-        assert!(b.len() == self.n && Some(a.len()) == self.n.checked_mul(self.n));
-        match &mut self.method {
-            BySize::Small(small) => small.solve(a, None, b),
-            BySize::Large(large) => large.solve(a, b),
-        }
-    }
-
-    /// Like `solve`, with the solution in `x`. On a small matrix a copy would cost a tenth more.
-    #[inline]
-    pub fn solve_into(&mut self, a: &[f64], b: &[f64], x: &mut [f64]) {
-        if let BySize::Small(small) = &self.method {
-            return small.solve(a, Some(b), x);
-        }
-        x.copy_from_slice(b);
-        self.solve(a, x);
-    }
-}
-
-struct Large {
     isa: Isa,
     compact: Compact,
     /// Factorisations until `compact` is tried again.
@@ -73,8 +22,8 @@ struct Large {
     offsets: Vec<u32>,
 }
 
-impl Large {
-    fn new(n: usize, isa: Isa) -> Result<Self, OutOfMemory> {
+impl DenseLu {
+    pub fn new(n: usize, isa: Isa) -> Result<Self, OutOfMemory> {
         Ok(Self {
             isa,
             offsets: memory::filled(0, n)?,
@@ -84,7 +33,7 @@ impl Large {
         })
     }
 
-    fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
+    pub fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
         if self.wait == 0 {
             match self.compact.factor(self.isa, a) {
                 Ok(()) => return Ok(()),
@@ -108,7 +57,7 @@ impl Large {
         Ok(())
     }
 
-    fn solve(&mut self, a: &[f64], b: &mut [f64]) {
+    pub fn solve(&mut self, a: &[f64], b: &mut [f64]) {
         if self.compact.has_factors() {
             return self.compact.solve(b);
         }

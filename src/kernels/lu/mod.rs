@@ -27,10 +27,9 @@ mod elimination;
 mod lists;
 mod narrow;
 mod small;
+mod stored;
 mod substitution;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use band::BandLu;
-pub(crate) use dense::DenseLu;
-pub(crate) use elimination::Singular;
+pub(crate) use stored::StoredLu;

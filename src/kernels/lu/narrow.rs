@@ -1,8 +1,7 @@
 //! Narrow bands. Each step waits for the one before, so the solves keep the part of `b` that a
 //! column touches in registers: a window that slides by one row a step.
 
-use super::elimination::{Strides, eliminate};
-use crate::kernels::Singular;
+use super::elimination::{Singular, Strides, eliminate};
 
 /// As `Blocked::factor`, a column at a time, for `layout.lower == LOWER`.
 #[inline(always)]

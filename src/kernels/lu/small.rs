@@ -1,7 +1,7 @@
 //! Dense matrices so small that unrolled code, with `b` in registers, beats anything cleverer.
 
-use super::elimination::subtract_multiple;
-use crate::kernels::{Isa, Singular};
+use super::elimination::{Singular, subtract_multiple};
+use crate::kernels::Isa;
 
 const LARGEST: usize = 16;
 
@@ -23,7 +23,7 @@ macro_rules! with_size {
 /// Unsafe to call only because it may need AVX2.
 type Solve = unsafe fn(&Small, &[f64], Option<&[f64]>, &mut [f64]);
 
-pub(super) struct Small {
+pub(crate) struct Small {
     n: usize,
     /// The solve for this size and instruction set.
     solve: Solve,

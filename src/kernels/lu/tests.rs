@@ -5,8 +5,10 @@ use std::ffi::c_void;
 use fastrand::Rng;
 use sundials_sys::sunindextype as Index;
 
-use super::{BandLu, DenseLu};
-use crate::kernels::{Isa, Singular};
+use super::StoredLu;
+use super::elimination::Singular;
+use crate::jacobian::Layout;
+use crate::kernels::Isa;
 
 unsafe extern "C" {
     fn SUNDlsMat_denseGETRF(a: *mut c_void, m: Index, n: Index, p: *mut Index) -> Index;
@@ -87,27 +89,20 @@ impl Shape {
     }
 }
 
-enum Lu {
-    Dense(Box<DenseLu>),
-    Band(Box<BandLu>),
-}
+struct Lu(StoredLu);
 
 impl Lu {
-    fn on_each_isa(shape: Shape) -> [Self; 2] {
-        [Isa::PORTABLE, Isa::detect()].map(|isa| match shape.band {
-            None => Self::Dense(DenseLu::new(shape.n, isa).unwrap().into()),
-            Some((lower, upper)) => {
-                Self::Band(BandLu::new(shape.n, lower, upper, isa).unwrap().into())
-            }
-        })
+    fn on_each_isa(Shape { n, band }: Shape) -> [Self; 2] {
+        let layout = band.map_or(Layout::Dense, |(lower, upper)| Layout::Band {
+            lower,
+            upper,
+        });
+        [Isa::PORTABLE, Isa::detect()].map(|isa| Self(StoredLu::new(n, layout, isa).unwrap()))
     }
 
     fn solve(&mut self, a: &[f64], b: &[f64]) -> Vec<f64> {
         let mut x = b.to_vec();
-        match self {
-            Self::Dense(lu) => lu.solve(a, &mut x),
-            Self::Band(lu) => lu.solve(a, &mut x),
-        }
+        self.0.solve(a, None, &mut x);
         x
     }
 
@@ -115,10 +110,7 @@ impl Lu {
     /// use the factors up.
     fn solution(&mut self, a: &[f64], b: &[f64]) -> Result<Vec<f64>, Singular> {
         let mut a = a.to_vec();
-        let factored = match self {
-            Self::Dense(lu) => lu.factor(&mut a),
-            Self::Band(lu) => lu.factor(&mut a),
-        };
+        let factored = self.0.factor(&mut a);
         self.solve(&a, &vec![1.0; b.len()]);
         let x = self.solve(&a, b);
         factored.map(|()| x)

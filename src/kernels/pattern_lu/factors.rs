@@ -1,6 +1,5 @@
 //! What the factorisations on a pattern have in common.
 
-use crate::kernels::Singular;
 use crate::memory::OutOfMemory;
 use crate::structure::Pattern;
 
@@ -22,12 +21,6 @@ pub(crate) enum FactorError {
 impl From<OutOfMemory> for FactorError {
     fn from(error: OutOfMemory) -> Self {
         Self::OutOfMemory(error)
-    }
-}
-
-impl From<Singular> for FactorError {
-    fn from(_: Singular) -> Self {
-        Self::Singular
     }
 }
 
@@ -63,13 +56,12 @@ pub(super) struct Scaled<'a> {
 }
 
 impl<'a> Scaled<'a> {
-    /// Writes the factor of each row to `scales`. Fails on a row that is zero or not finite.
+    /// Writes the factor of each row to the zeroed `scales`. Fails on a row that is zero or not finite.
     pub fn new(
         pattern: &'a Pattern,
         values: &'a [f64],
         scales: &'a mut [f64],
     ) -> Result<Self, FactorError> {
-        scales.fill(0.0);
         for (&row, value) in pattern.rows().iter().zip(values) {
             scales[row as usize] += value.abs();
         }

@@ -2,31 +2,29 @@
 //! product has none of the chained divisions that a triangular solve waits on.
 
 use super::factors::{FactorError, Factors, Scaled};
-use super::stored::Dense;
+use super::stored::Stored;
 use crate::kernels::Isa;
-use crate::memory::OutOfMemory;
 
 /// The factors for a dense matrix of `n` unknowns.
-pub(super) fn dense_factors(n: usize, isa: Isa) -> Result<Box<dyn Factors>, OutOfMemory> {
-    let lu = Dense::new(n, isa)?;
-    Ok(match n {
+pub(super) fn dense_factors(n: usize, lu: Stored, isa: Isa) -> Box<dyn Factors> {
+    match n {
         ..=4 => Inverse::<4>::boxed(lu, isa),
         5..=8 => Inverse::<8>::boxed(lu, isa),
         9..=12 => Inverse::<12>::boxed(lu, isa),
         13..=16 => Inverse::<16>::boxed(lu, isa),
         _ => Box::new(lu),
-    })
+    }
 }
 
 /// Padded with zeros to `N` rows and columns.
 struct Inverse<const N: usize> {
-    lu: Dense,
+    lu: Stored,
     isa: Isa,
     columns: [[f64; N]; N],
 }
 
 impl<const N: usize> Inverse<N> {
-    fn boxed(lu: Dense, isa: Isa) -> Box<dyn Factors> {
+    fn boxed(lu: Stored, isa: Isa) -> Box<dyn Factors> {
         let columns = [[0.0; N]; N];
         Box::new(Self { lu, isa, columns })
     }

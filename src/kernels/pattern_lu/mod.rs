@@ -16,94 +16,74 @@ pub(crate) use factors::FactorError;
 use super::Isa;
 use crate::memory;
 use crate::results::LinSolverUsed;
-use crate::structure::{Pattern, SparseMatrix};
+use crate::structure::SparseMatrix;
 use candidates::Candidate;
 use factors::{Factors, Scaled};
-use stored::Band;
 
-/// Factors one matrix after another on the same pattern, and solves with the latest.
+/// Factors one matrix after another, on a pattern that may grow, and solves with the latest.
 pub(crate) struct PatternLu {
-    len: usize,
+    always_sparse: bool,
+    isa: Isa,
+    /// The most values that the factors may have.
+    max_entries: usize,
+    /// With the number of entries that they were planned for, which names a growing pattern.
+    planned: Option<(Box<dyn Factors>, LinSolverUsed, usize)>,
+    /// Empty unless the latest `factor` succeeded.
     row_scales: Vec<f64>,
-    pub method: LinSolverUsed,
-    factors: Box<dyn Factors>,
-    factored: bool,
 }
 
 impl PatternLu {
-    /// Analyses `pattern`. It refuses one whose factors would have more than `max_entries` values.
-    pub fn new(
-        pattern: &Pattern,
-        always_sparse: bool,
-        isa: Isa,
-        max_entries: usize,
-    ) -> Result<Self, FactorError> {
-        let n = pattern.dim();
-        let chosen = match always_sparse {
-            #[cfg(feature = "sparse")]
-            true => Candidate::cheapest(
-                [Candidate::Sparse(sparse::Analysis::new(pattern)?)],
-                n,
-                max_entries,
-            )?,
-            _ => Candidate::fastest(pattern, max_entries)?,
-        };
-        let method = chosen.method();
-        let factors: Box<dyn Factors> = match chosen {
-            Candidate::Dense => inverse::dense_factors(n, isa)?,
-            Candidate::Band(shape) => Box::new(Band::new(n, shape, isa)?),
-            #[cfg(feature = "sparse")]
-            Candidate::Sparse(analysis) => analysis.into_factors(pattern, isa)?,
-        };
-        Ok(Self {
-            len: pattern.len(),
-            row_scales: memory::filled(0.0, n)?,
-            method,
-            factors,
-            factored: false,
-        })
+    pub fn new(always_sparse: bool, isa: Isa, max_entries: usize) -> Self {
+        Self {
+            always_sparse,
+            isa,
+            max_entries,
+            planned: None,
+            row_scales: Vec::new(),
+        }
     }
 
-    /// The entries of the pattern.
-    pub fn len(&self) -> usize {
-        self.len
+    pub fn used(&self) -> Option<LinSolverUsed> {
+        Some(self.planned.as_ref()?.1)
     }
 
-    /// Factors the matrix on the pattern that was analysed.
     pub fn factor(&mut self, matrix: &SparseMatrix) -> Result<(), FactorError> {
-        assert_eq!(matrix.values.len(), self.len);
-        self.factored = false;
-        let matrix = Scaled::new(&matrix.pattern, &matrix.values, &mut self.row_scales)?;
-        self.factors.factor(matrix)?;
-        self.factored = true;
+        let (pattern, mut scales) = (&matrix.pattern, std::mem::take(&mut self.row_scales));
+        self.planned.take_if(|(.., len)| *len != pattern.len());
+        let (factors, ..) = match &mut self.planned {
+            Some(planned) => planned,
+            empty => {
+                let chosen = Candidate::choose(pattern, self.always_sparse, self.max_entries)?;
+                let used = chosen.method();
+                empty.insert((chosen.into_factors(pattern, self.isa)?, used, pattern.len()))
+            }
+        };
+        memory::refill_with_zeros(&mut scales, pattern.dim())?;
+        factors.factor(Scaled::new(pattern, &matrix.values, &mut scales)?)?;
+        self.row_scales = scales;
         Ok(())
     }
 
-    /// Overwrites `b` with the solution of `A x = b`, or with NaN if the latest `factor` failed.
-    pub fn solve(&mut self, b: &mut [f64]) {
-        assert_eq!(b.len(), self.row_scales.len());
-        if !self.factored {
-            return b.fill(f64::NAN);
-        }
-        for (b, scale) in b.iter_mut().zip(&self.row_scales) {
-            *b *= scale;
-        }
-        self.factors.solve(b);
-    }
-
-    /// Like `solve`, with the solution in `x`, which saves a copy.
+    /// Solves for `b`, or without it for what `x` holds. Gives NaN if the latest `factor` failed.
     #[inline]
-    pub fn solve_into(&mut self, b: &[f64], x: &mut [f64]) {
-        assert!(b.len() == self.row_scales.len() && x.len() == b.len());
-        match self.factored {
-            true => self.factors.solve_scaled(b, &self.row_scales, x),
-            false => x.fill(f64::NAN),
+    pub fn solve(&mut self, b: Option<&[f64]>, x: &mut [f64]) {
+        let scales = &self.row_scales[..];
+        match (self.planned.as_mut().filter(|_| scales.len() == x.len()), b) {
+            (None, _) => x.fill(f64::NAN),
+            (Some((factors, ..)), Some(b)) => factors.solve_scaled(b, scales, x),
+            (Some((factors, ..)), None) => {
+                x.iter_mut().zip(scales).for_each(|(x, scale)| *x *= scale);
+                factors.solve(x);
+            }
         }
     }
 
-    /// Forgets every matrix seen, so that what follows has the bits of a new object.
-    pub fn reset(&mut self) {
-        self.factored = false;
-        self.factors.forget_pivots();
+    /// Makes what follows have the bits of a new object, on the same pattern or on another.
+    pub fn reset(&mut self, same_pattern: bool) {
+        self.row_scales.clear();
+        match &mut self.planned {
+            Some((factors, ..)) if same_pattern => factors.forget_pivots(),
+            planned => *planned = None,
+        }
     }
 }

@@ -12,8 +12,8 @@ const ALWAYS_SPARSE: &[bool] = &[
     true,
 ];
 
-fn plan(matrix: &Matrix, always_sparse: bool) -> PatternLu {
-    PatternLu::new(&matrix.pattern, always_sparse, Isa::detect(), usize::MAX).unwrap()
+fn plan(always_sparse: bool) -> PatternLu {
+    PatternLu::new(always_sparse, Isa::detect(), usize::MAX)
 }
 
 fn right_hand_side(matrix: &Matrix) -> Vec<f64> {
@@ -27,7 +27,7 @@ fn solved(lu: &mut PatternLu, matrix: &Matrix) -> Vec<f64> {
     let b = right_hand_side(matrix);
     let mut x = b.clone();
     lu.factor(matrix).unwrap();
-    lu.solve(&mut x);
+    lu.solve(None, &mut x);
     let largest = x.iter().fold(0.0, |max, x| x.abs().max(max));
     let sizes = matrix.map(|_, _, v| v.abs()).times(&vec![largest; b.len()]);
     for (i, product) in matrix.times(&x).into_iter().enumerate() {
@@ -94,7 +94,7 @@ fn solutions_agree_with_nalgebra() {
             .solve(&DVector::from(right_hand_side(&matrix)))
             .unwrap();
         for &always_sparse in ALWAYS_SPARSE {
-            let x = DVector::from(solved(&mut plan(&matrix, always_sparse), &matrix));
+            let x = DVector::from(solved(&mut plan(always_sparse), &matrix));
             assert!((x - &expected).amax() < 1e-8, "n = {}", matrix.dim());
         }
     }
@@ -104,12 +104,11 @@ fn solutions_agree_with_nalgebra() {
 fn pivots_follow_the_values_and_reset_forgets_them() {
     for matrix in examples() {
         for &always_sparse in ALWAYS_SPARSE {
-            let (mut kept, mut reused) =
-                (plan(&matrix, always_sparse), plan(&matrix, always_sparse));
+            let (mut kept, mut reused) = (plan(always_sparse), plan(always_sparse));
             for matrix in sequence(&matrix) {
                 solved(&mut kept, &matrix);
-                reused.reset();
-                let fresh = solved(&mut plan(&matrix, always_sparse), &matrix);
+                reused.reset(true);
+                let fresh = solved(&mut plan(always_sparse), &matrix);
                 assert_eq!(bits(solved(&mut reused, &matrix)), bits(fresh));
             }
         }
@@ -121,8 +120,7 @@ fn instruction_sets_give_the_same_bits() {
     for matrix in examples() {
         for &always_sparse in ALWAYS_SPARSE {
             let [portable, best] = [Isa::PORTABLE, Isa::detect()].map(|isa| {
-                let mut lu =
-                    PatternLu::new(&matrix.pattern, always_sparse, isa, usize::MAX).unwrap();
+                let mut lu = PatternLu::new(always_sparse, isa, usize::MAX);
                 bits(solved(&mut lu, &matrix))
             });
             assert_eq!(portable, best);
@@ -135,7 +133,7 @@ fn rows_may_have_any_scale() {
     for matrix in examples() {
         let scaled = matrix.map(|i, _, v| v * [1e18, 1.0, 1e-18, 1e200, 1e-200][i % 5]);
         for &always_sparse in ALWAYS_SPARSE {
-            solved(&mut plan(&scaled, always_sparse), &scaled);
+            solved(&mut plan(always_sparse), &scaled);
         }
     }
 }
@@ -151,11 +149,11 @@ fn singular_values_are_an_error_that_leaves_no_trace() {
             matrix.map(|i, _, v| if i == k { f64::INFINITY } else { v }),
         ];
         for &always_sparse in ALWAYS_SPARSE {
-            let mut lu = plan(&matrix, always_sparse);
+            let mut lu = plan(always_sparse);
             for broken in &broken {
                 assert_eq!(lu.factor(broken), Err(FactorError::Singular));
                 let mut b = vec![1.0; matrix.dim()];
-                lu.solve(&mut b);
+                lu.solve(None, &mut b);
                 assert!(b[0].is_nan());
                 solved(&mut lu, &matrix);
             }
@@ -173,16 +171,20 @@ fn singular_patterns_are_an_error() {
         for triplets in [no_column.collect(), one_row_for_two.collect(), Vec::new()] {
             let singular = Matrix::new(n, triplets);
             for &always_sparse in ALWAYS_SPARSE {
-                let result = plan(&singular, always_sparse).factor(&singular);
+                let result = plan(always_sparse).factor(&singular);
                 assert_eq!(result, Err(FactorError::Singular), "n = {n}");
             }
         }
     }
 }
 
+fn limited(matrix: Matrix, max_entries: usize) -> Result<LinSolverUsed, FactorError> {
+    Candidate::choose(&matrix.pattern, false, max_entries).map(|chosen| chosen.method())
+}
+
 #[test]
 fn auto_picks_by_the_pattern() {
-    let method = |matrix: Matrix| plan(&matrix, false).method;
+    let method = |matrix| limited(matrix, usize::MAX).unwrap();
     let band = |lower, upper, reordered| LinSolverUsed::Band {
         lower,
         upper,
@@ -212,9 +214,6 @@ fn auto_picks_by_the_pattern() {
 
 #[test]
 fn auto_respects_the_size_limit() {
-    let limited = |matrix: Matrix, max_entries| {
-        PatternLu::new(&matrix.pattern, false, Isa::detect(), max_entries).map(|lu| lu.method)
-    };
     let method = LinSolverUsed::Band {
         lower: 1,
         upper: 1,
@@ -241,14 +240,14 @@ fn large_thin_patterns_stay_thin() {
         Matrix::arrow(100_000),
     ];
     for matrix in matrices {
-        solved(&mut plan(&matrix, false), &matrix);
+        solved(&mut plan(false), &matrix);
     }
 }
 
 #[test]
 fn can_move_to_another_thread() {
     let matrix = Matrix::heat(5);
-    let mut lu = plan(&matrix, false);
+    let mut lu = plan(false);
     std::thread::spawn(move || solved(&mut lu, &matrix))
         .join()
         .unwrap();
