@@ -23,11 +23,12 @@ memcheck: setup
 
 # Regenerates tests/cases with the real scikits.odes.
 oracle: setup
+	@scripts/install.sh gfortran
 	python3 oracle/regenerate.py
 
 lint: setup
-	cargo fmt --check
-	cargo clippy --all-features --all-targets -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --workspace --all-features --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
 	cd benches/peers && cargo fmt --all --check && cargo clippy --workspace -- -D warnings
 	scripts/lint-python.sh

@@ -2,8 +2,6 @@
 //!
 //! `model.rs` has the equations and the loop, in which each thread reuses one solver.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod model;
 #[cfg(test)]
 mod model_tests;

@@ -1,11 +1,12 @@
 //! The flags and the files. `model_tests.rs` checks the times.
 
+use common::testing::{has_the_common_flags, refuses, succeeds};
+
 use super::run;
-use crate::common::testing::{has_the_common_flags, refuses, succeeds};
 
 #[test]
 fn senseless_flags_are_refused() {
-    has_the_common_flags(run);
+    has_the_common_flags(run, "chaos_map");
     refuses(run, "--size", &["0", "-1", "1000000"]);
     refuses(run, "--threads", &["0", "-2", "1000000", "all"]);
     refuses(run, "--time", &["-1", "NaN", "inf"]);

@@ -8,7 +8,7 @@ use anyhow::Result;
 use gif::{DisposalMethod, Encoder, Frame, Repeat};
 use rayon::prelude::*;
 
-use super::{Colour, Figure, draw, progress_bar};
+use crate::{Colour, Figure, draw, progress_bar};
 
 const SHADES: u8 = 10;
 /// The palette's last entry, after white and the shades, marks a pixel that has not changed.

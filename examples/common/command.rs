@@ -17,7 +17,7 @@ pub fn main<F: Parser>(run: Run<F>) -> ExitCode {
 }
 
 /// Gives the exit status: 2 for a bad flag and 1 for any other failure.
-pub(super) fn execute<F: Parser>(
+pub(crate) fn execute<F: Parser>(
     run: Run<F>,
     args: Vec<OsString>,
     stdout: &mut dyn Write,

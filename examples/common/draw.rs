@@ -1,5 +1,6 @@
 //! Draws figures with plotters.
 
+use std::fs::File;
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -10,8 +11,8 @@ use plotters::prelude::*;
 use plotters::style::register_font;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 
-use super::plot::{Cells, Colour, Figure, Mark, Plot, Series};
-use super::scale::Scale;
+use crate::plot::{Cells, Colour, Figure, Mark, Plot, Series};
+use crate::scale::Scale;
 
 type Area<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
 type Pixel = (i32, i32);
@@ -20,9 +21,13 @@ type Pixel = (i32, i32);
 const ZOOM: i32 = 2;
 
 pub fn save_png(figure: &Figure, path: &Path) -> Result<()> {
-    let mut file = BitMapBackend::new(path, figure.size);
-    file.blit_bitmap((0, 0), figure.size, pixels(figure)?.as_flattened())?;
-    Ok(file.present()?)
+    let (width, height) = figure.size;
+    let mut encoder = png::Encoder::new(File::create(path)?, width, height);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_compression(png::Compression::Default);
+    let mut file = encoder.write_header()?;
+    file.write_image_data(pixels(figure)?.as_flattened())?;
+    Ok(file.finish()?)
 }
 
 /// The figure's colours, row by row from the top.

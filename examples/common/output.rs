@@ -7,17 +7,23 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sundials_ida::Trajectory;
 
-use super::{Figure, animation, draw};
+use crate::{Figure, animation, draw};
 
 /// The flags of every example that writes files.
 #[derive(clap::Args)]
 pub struct OutputFlags {
     /// The folder for the results
-    #[arg(long, value_name = "DIR", default_value = concat!("out/", env!("CARGO_CRATE_NAME")))]
+    #[arg(long, value_name = "DIR", default_value_os_t = default_folder())]
     out: PathBuf,
     /// Write only the tables
     #[arg(long)]
     no_pictures: bool,
+}
+
+/// `out/NAME`, after the running program.
+fn default_folder() -> PathBuf {
+    let program = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    Path::new("out").join(program.file_stem().unwrap_or_default())
 }
 
 impl OutputFlags {

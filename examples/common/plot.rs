@@ -36,7 +36,7 @@ impl Colour {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Mark {
+pub(crate) enum Mark {
     Line,
     Dashes,
     Dots,
@@ -45,11 +45,11 @@ pub(super) enum Mark {
 /// Points that are drawn alike. Those that are not finite are left out.
 #[derive(Clone)]
 pub struct Series {
-    pub(super) mark: Mark,
-    pub(super) points: Vec<(f64, f64)>,
-    pub(super) colour: Colour,
-    pub(super) width: f64,
-    pub(super) label: Option<String>,
+    pub(crate) mark: Mark,
+    pub(crate) points: Vec<(f64, f64)>,
+    pub(crate) colour: Colour,
+    pub(crate) width: f64,
+    pub(crate) label: Option<String>,
 }
 
 impl Series {
@@ -93,7 +93,7 @@ impl Series {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Axis {
+pub(crate) struct Axis {
     pub label: String,
     pub range: Option<Range<f64>>,
     pub log: bool,
@@ -101,7 +101,7 @@ pub(super) struct Axis {
 
 /// Rows of equal cells that fill a plot's ranges, the bottom row first.
 #[derive(Clone)]
-pub(super) struct Cells {
+pub(crate) struct Cells {
     pub columns: usize,
     pub colours: Vec<Colour>,
 }
@@ -109,12 +109,12 @@ pub(super) struct Cells {
 /// One pair of axes. By default they fit the series.
 #[derive(Clone, Default)]
 pub struct Plot {
-    pub(super) title: String,
-    pub(super) x: Axis,
-    pub(super) y: Axis,
-    pub(super) equal_scales: bool,
-    pub(super) series: Vec<Series>,
-    pub(super) cells: Option<Cells>,
+    pub(crate) title: String,
+    pub(crate) x: Axis,
+    pub(crate) y: Axis,
+    pub(crate) equal_scales: bool,
+    pub(crate) series: Vec<Series>,
+    pub(crate) cells: Option<Cells>,
 }
 
 impl Plot {
@@ -172,11 +172,11 @@ impl Plot {
 
 /// A whole picture.
 pub struct Figure {
-    pub(super) title: String,
-    pub(super) columns: usize,
-    pub(super) plots: Vec<Plot>,
-    pub(super) key: Option<Plot>,
-    pub(super) size: (u32, u32),
+    pub(crate) title: String,
+    pub(crate) columns: usize,
+    pub(crate) plots: Vec<Plot>,
+    pub(crate) key: Option<Plot>,
+    pub(crate) size: (u32, u32),
 }
 
 impl Figure {

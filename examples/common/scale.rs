@@ -5,7 +5,7 @@ use std::ops::Range;
 use plotters::coord::ranged1d::{KeyPointHint, NoDefaultFormatting, Ranged, ValueFormatter};
 use plotters::coord::types::RangedCoordf64;
 
-use super::plot::Axis;
+use crate::plot::Axis;
 
 /// The least room for a tick and its number, in pixels of the enlarged drawing.
 const TICK_SPACING: usize = 72;

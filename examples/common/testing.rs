@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use clap::Parser;
 use tempfile::TempDir;
 
-use super::command::{Run, execute};
+use crate::command::{Run, execute};
 
 /// What a successful run left behind.
 pub struct Finished {
@@ -46,10 +46,11 @@ pub fn refuses<F: Parser>(run: Run<F>, flag: &str, values: &[&str]) {
 }
 
 /// Checks `--help`, and folders that nobody can write to.
-pub fn has_the_common_flags<F: Parser>(run: Run<F>) {
+pub fn has_the_common_flags<F: Parser>(run: Run<F>, name: &str) {
     let (status, help, _) = capture(run, &["--help"]);
     assert_eq!(status, 0);
-    assert!(help.contains(concat!("[default: out/", env!("CARGO_CRATE_NAME"), "]")));
+    // A hash follows the name of a test program.
+    assert!(help.contains(&format!("[default: out/{name}-")), "{help}");
 
     let file = tempfile::NamedTempFile::new().unwrap();
     let file = file.path().to_str().unwrap();

@@ -3,8 +3,6 @@
 //! The equations are in `model.rs`. They show root finding, a hand-written Jacobian, and two ways
 //! to state a constraint.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod model;
 #[cfg(test)]
 mod model_tests;

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use common::{Colour, Figure, Output, Plot, Series};
 use sundials_ida::{Solution, Trajectory};
 
-use crate::common::{Colour, Figure, Output, Plot, Series};
 use crate::model;
 
 /// The columns of x1 and x2; each y follows its x.

@@ -1,11 +1,12 @@
 //! The flags and the files. `model_tests.rs` checks the motion.
 
+use common::testing::{has_the_common_flags, refuses, succeeds};
+
 use super::run;
-use crate::common::testing::{has_the_common_flags, refuses, succeeds};
 
 #[test]
 fn senseless_flags_are_refused() {
-    has_the_common_flags(run);
+    has_the_common_flags(run, "double_pendulum");
     refuses(run, "--time", &["-1", "0", "NaN", "inf", "1e300", "soon"]);
     refuses(run, "--form", &["index3"]);
 }

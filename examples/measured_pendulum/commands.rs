@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use anyhow::{Context, Result};
+use common::Output;
 
-use crate::common::Output;
 use crate::forecast::forecast;
 use crate::frame::{AHEAD, COLUMNS, Frame, SEEN};
 use crate::model::CONSTANTS;

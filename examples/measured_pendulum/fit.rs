@@ -1,9 +1,9 @@
 //! From recordings and rough starting values to everything that a forecast needs.
 
 use anyhow::{Result, ensure};
+use common::progress_bar;
 
 use crate::camera::Camera;
-use crate::common::progress_bar;
 use crate::frame::{Features, Frame, Pose, mean_lengths, median, zoom};
 use crate::model::CONSTANTS;
 use crate::noise::Noise;

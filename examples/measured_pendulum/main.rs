@@ -5,8 +5,6 @@
 
 mod camera;
 mod commands;
-#[path = "../common/mod.rs"]
-mod common;
 mod fit;
 mod forecast;
 mod frame;

@@ -1,6 +1,7 @@
 //! The pictures of a forecast and of its errors.
 
-use crate::common::{Colour, Figure, Plot, Series};
+use common::{Colour, Figure, Plot, Series};
+
 use crate::forecast::Prediction;
 use crate::frame::{Frame, Point, UNITS_PER_PIXEL};
 use crate::score::Score;

@@ -1,7 +1,5 @@
 //! A pendulum as a differential-algebraic system. Read `model.rs` first: it is the whole problem.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod model;
 #[cfg(test)]
 mod model_tests;

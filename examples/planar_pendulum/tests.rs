@@ -1,11 +1,12 @@
 //! The flags and the files. `model_tests.rs` checks the motion.
 
+use common::testing::{has_the_common_flags, succeeds};
+
 use super::run;
-use crate::common::testing::{has_the_common_flags, succeeds};
 
 #[test]
 fn senseless_flags_are_refused() {
-    has_the_common_flags(run);
+    has_the_common_flags(run, "planar_pendulum");
 }
 
 #[test]

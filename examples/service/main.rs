@@ -7,8 +7,6 @@
 //!
 //! `model.rs` has the pendulum and the fields of a request, and `server.rs` the limits.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod model;
 mod server;
 #[cfg(test)]

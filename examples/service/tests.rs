@@ -6,10 +6,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::Parser;
+use common::testing::refuses;
 use serde_json::{Value, json};
 
 use super::{Flags, run};
-use crate::common::testing::refuses;
 
 /// Hours of work, so only a deadline or a cancellation ends it.
 const ENDLESS: &str = r#"{"length": 0.001, "gravity": 1000, "duration": 1e6}"#;

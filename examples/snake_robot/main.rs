@@ -11,8 +11,6 @@
 //!
 //! `model.rs` has the mechanics and the controller, and `maximal.rs` the form with joint forces.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod maximal;
 mod model;
 #[cfg(test)]

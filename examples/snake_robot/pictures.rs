@@ -1,10 +1,10 @@
 //! The pictures of the snake robot.
 
 use anyhow::Result;
+use common::{Colour, Figure, Output, Plot, Series};
 use sundials_ida::ndarray::aview1;
 
 use crate::Sample;
-use crate::common::{Colour, Figure, Output, Plot, Series};
 use crate::model::{HALF, Snake, absolute};
 
 /// The ends of the links, from the tail to the head.

@@ -1,13 +1,14 @@
 //! The flags and the files. `model_tests.rs` checks the controller's claims.
 
+use common::testing::{has_the_common_flags, refuses, succeeds};
+
 use super::run;
-use crate::common::testing::{has_the_common_flags, refuses, succeeds};
 
 const REFERENCE: &str = include_str!("../../tests/trajectories/snake_robot.csv");
 
 #[test]
 fn senseless_flags_are_refused() {
-    has_the_common_flags(run);
+    has_the_common_flags(run, "snake_robot");
     refuses(run, "--links", &["0", "1", "-3", "2.5", "100000"]);
     refuses(run, "--time", &["-120", "NaN", "1e12"]);
     refuses(run, "--form", &["medium"]);

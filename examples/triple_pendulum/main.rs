@@ -3,8 +3,6 @@
 //! The equations are in `model.rs`. They show a mass matrix that depends on the state, and a force
 //! that jumps at known times.
 
-#[path = "../common/mod.rs"]
-mod common;
 mod model;
 #[cfg(test)]
 mod model_tests;

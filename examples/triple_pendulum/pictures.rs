@@ -1,9 +1,9 @@
 //! The pictures of the triple pendulum.
 
 use anyhow::Result;
+use common::{Colour, Figure, Output, Plot, Series};
 use sundials_ida::Trajectory;
 
-use crate::common::{Colour, Figure, Output, Plot, Series};
 use crate::model;
 
 const PARTS: [(&str, Colour); 4] = [

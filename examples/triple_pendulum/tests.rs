@@ -1,11 +1,12 @@
 //! The flags and the files. `model_tests.rs` has the control experiments.
 
+use common::testing::{has_the_common_flags, refuses, succeeds};
+
 use super::run;
-use crate::common::testing::{has_the_common_flags, refuses, succeeds};
 
 #[test]
 fn senseless_flags_are_refused() {
-    has_the_common_flags(run);
+    has_the_common_flags(run, "triple_pendulum");
     refuses(run, "--time", &["-15", "0", "NaN", "1e9"]);
 }
 

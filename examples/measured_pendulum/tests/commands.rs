@@ -3,9 +3,9 @@
 use std::fs;
 
 use clap::Parser;
+use common::testing::{has_the_common_flags, succeeds};
 use tempfile::TempDir;
 
-use crate::common::testing::{has_the_common_flags, succeeds};
 use crate::frame::Frame;
 use crate::parameters::{Parameters, SHIPPED};
 use crate::{Flags, run, synthetic};
@@ -28,7 +28,7 @@ fn path(folder: &TempDir, name: &str) -> String {
 
 #[test]
 fn the_common_flags_work() {
-    has_the_common_flags(run);
+    has_the_common_flags(run, "measured_pendulum");
 }
 
 #[test]

@@ -1,5 +1,8 @@
 //! What the examples share: flags, output files, pictures and progress bars.
-#![allow(dead_code, unused_imports, reason = "no example uses all of it")]
+#![allow(
+    missing_docs,
+    reason = "colours and plain accessors explain themselves"
+)]
 
 mod animation;
 mod command;
@@ -8,7 +11,6 @@ mod output;
 mod plot;
 mod progress;
 mod scale;
-#[cfg(test)]
 pub mod testing;
 
 pub use command::{main, seconds, whole_number};
