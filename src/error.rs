@@ -45,7 +45,8 @@ pub enum ErrorKind {
 
 /// Why a call failed, with all that it had computed.
 ///
-/// `Display` says what happened and what to change.
+/// `Display` says what happened and what to change. It includes the text of a callback's error, so
+/// `source()` is `None`; [`callback_error`](Self::callback_error) gives that error itself.
 ///
 /// ```
 /// # use sundials_ida::{ErrorKind, Ida};
@@ -219,8 +220,5 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {
-    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.0.source.as_ref().map(|source| source.as_ref())
-    }
-}
+// No `source`: a report that walks the chain would repeat what `Display` has said.
+impl std::error::Error for Error {}

@@ -86,6 +86,8 @@ fn a_fallible_closure_gets_its_own_error_back() -> anyhow::Result<()> {
     assert!(error.callback_error().unwrap().is::<OffTable>());
     assert!(error.to_string().contains("inflow: off the table"));
     assert_eq!(error.partial().unwrap().values.t.len(), 2);
+    let with_causes = format!("{:#}", anyhow::Error::from(error));
+    assert_eq!(with_causes.matches("off the table").count(), 1);
     Ok(())
 }
 
