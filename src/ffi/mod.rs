@@ -9,6 +9,8 @@ pub(crate) mod c_problems;
 mod context;
 mod counters;
 mod extras;
+#[cfg(feature = "reference")]
+pub(crate) mod fusing;
 mod gmres;
 mod integrator;
 mod linear_solver;

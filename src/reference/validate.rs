@@ -4,11 +4,12 @@ use super::comparison::Comparison;
 use super::run::{Run, load, request};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::{IDA_ERR_FAIL, IDA_TOO_MUCH_WORK};
+use crate::ffi::fusing::sundials_fuses_multiply_adds;
 use crate::ffi::plain::Request;
 use crate::ffi::plain_callbacks::Lent;
 use crate::jacobian::Layout;
 use crate::memory;
-use crate::problem::{Checked, Floats, LinSolver, System};
+use crate::problem::{Checked, Floats, Kernels, LinSolver, System};
 use crate::results::LinSolverUsed;
 use crate::solver::Ida;
 
@@ -24,7 +25,8 @@ impl<D> Ida<'_, D> {
     ///
     /// C IDA has no `auto()`, `sparse()`, `sparsity` or automatic derivatives, and runs here without
     /// sensitivities and quadratures. With any of these it takes the nearest stock form, and
-    /// [`Comparison::caveats`] says why the numbers may differ.
+    /// [`Comparison::caveats`] says why the numbers may differ. It also tells if the C compiler
+    /// fused multiply-adds in SUNDIALS, as those for ARM do by default.
     ///
     /// # Errors
     /// On bad input, a deadline or a cancellation, or if the C side would exceed a limit on size.
@@ -99,7 +101,7 @@ fn follow_in_c(
     mut lent: Lent<'_>,
     data_is_reset: bool,
 ) -> Result<Comparison, Error> {
-    let mut caveats = lacking_in_c(&request);
+    let mut caveats = known_differences(&request);
     if request.linsolver.uses_pattern() {
         request.linsolver = nearest_stock_solver(&request, &wrapper)?;
     }
@@ -150,9 +152,15 @@ fn follow_in_c(
     Ok(Comparison::new(wrapper, c, request.tolerances, caveats))
 }
 
-fn lacking_in_c(request: &Request<'_>) -> Vec<&'static str> {
+fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
     let (options, has) = (request.options, request.provided);
     let reasons = [
+        (
+            options.kernels != Kernels::Stock && sundials_fuses_multiply_adds(),
+            "SUNDIALS was compiled with fused multiply-adds, which round differently from this \
+             crate's kernels; run `cargo clean` and build with `CFLAGS=-ffp-contract=off`, or \
+             compare with `Kernels::Stock`",
+        ),
         (
             !options.promises_equal_bits(),
             "C IDA has no `auto()` or `sparse()`, and used its dense or band solver",
