@@ -8,7 +8,6 @@ fn main() {
     let root = PathBuf::from(
         env::var_os("DEP_SUNDIALS_ROOT").expect("sundials-sys says where it built SUNDIALS"),
     );
-    warn_if_ida_is_linked(&root);
     let include = root.join("include");
     // SUNDIALS' types stay those of sundials-sys.
     let extras = bindings(&include, "bindings", "IDABBD.*|IDAGetSolution");
@@ -16,6 +15,7 @@ fn main() {
     if env::var_os("CARGO_FEATURE_REFERENCE").is_some() {
         build_plain_driver(&root, &include);
     }
+    link_idas_first(&root);
 }
 
 /// Compiles and binds the plain C driver, and the C problems if they are asked for.
@@ -56,17 +56,12 @@ fn cmake_build_type(root: &Path) -> Option<String> {
     Some(entry.split_once('=')?.1.to_owned())
 }
 
-/// IDA and IDAS export the same names, so a program must link only one of them.
-fn warn_if_ida_is_linked(root: &Path) {
-    if root.join("include/ida/ida.h").exists() {
-        println!(
-            "cargo::warning=Another crate has turned on the `ida` feature of sundials-sys (it is \
-             one of its default features). sundials-ida links IDAS, which contains all of IDA \
-             under the same names, so linking may fail with duplicate symbols. Find that crate \
-             with `cargo tree -e features -i sundials-sys`, and give its dependency \
-             `default-features = false` and the feature `idas`."
-        );
-    }
+/// IDAS holds all of IDA under the same names. If another crate turns on the feature `ida`,
+/// sundials-sys lists IDA first, and the linker would take from both. So we name IDAS ahead of it.
+fn link_idas_first(root: &Path) {
+    let folder = root.join("lib");
+    println!("cargo::rustc-link-search=native={}", folder.display());
+    println!("cargo::rustc-link-lib=static=sundials_idas");
 }
 
 /// Selects the items of `vendor/{header}.h` that match `items`.

@@ -1,15 +1,16 @@
 #!/usr/bin/env bash
 # Runs the README's program in new projects outside the checkout: one that takes this crate from
 # the output of `cargo package`, and one that takes it from a git URL (so from the last commit).
+# Then runs tests/beside_cvode.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-# One target folder for both, kept between runs, so that SUNDIALS is built once.
+# One target folder for all, kept between runs, so that the dependencies are built once.
 export CARGO_TARGET_DIR="$root/target/installs"
 
 rm -rf "$CARGO_TARGET_DIR/package"
-cargo package --quiet --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
+cargo package --quiet -p sundials-ida --no-verify --allow-dirty --manifest-path "$root/Cargo.toml"
 archive=$(echo "$CARGO_TARGET_DIR"/package/sundials-ida-*.crate)
 echo "package: $(($(wc -c <"$archive") / 1024)) kB"
 mkdir "$work/unpacked"
@@ -32,3 +33,6 @@ run_with() {
 
 run_with from-package --path "$work/unpacked"
 run_with from-git --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" sundials-ida
+
+cargo run --quiet --manifest-path "$root/tests/beside_cvode/Cargo.toml"
+echo "beside-cvode: links and runs beside the default features of sundials-sys"
