@@ -1,5 +1,5 @@
 # Each target installs what it needs. After the first, plain cargo works too.
-.PHONY: demo test bench bench-peers memcheck oracle lint check-features check-installs setup
+.PHONY: demo test bench bench-peers memcheck oracle images lint check-features check-installs setup
 
 demo: setup
 	cargo run --release --example double_pendulum
@@ -26,10 +26,16 @@ oracle: setup
 	@scripts/install.sh gfortran
 	python3 oracle/regenerate.py
 
+# ONLY=word redraws the pictures whose name contains it.
+images: setup
+	scripts/draw-images.sh $(ONLY)
+
 lint: setup
 	cargo fmt --all --check
 	cargo clippy --workspace --all-features --all-targets -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
+	python3 scripts/check_links.py
+	cd tests/beside_cvode && cargo fmt --check
 	cd benches/peers && cargo fmt --all --check && cargo clippy --workspace -- -D warnings
 	scripts/lint-python.sh
 

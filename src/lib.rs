@@ -44,6 +44,8 @@ mod jacobian;
 #[allow(unsafe_code)]
 mod kernels;
 mod linear;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 mod memory;
 mod names;
 mod problem;
@@ -70,23 +72,3 @@ pub use results::{
 };
 pub use sensitivity::Gradient;
 pub use solver::{Builder, Ida, Problem};
-
-/// The pages of the manual.
-#[cfg(any(doc, doctest))]
-pub mod manual {
-    #[doc = include_str!("../docs/tutorial.md")]
-    pub mod tutorial {}
-    #[doc = include_str!("../docs/porting.md")]
-    pub mod porting {}
-    #[doc = include_str!("../docs/large-models.md")]
-    pub mod large_models {}
-    #[doc = include_str!("../docs/sensitivities.md")]
-    pub mod sensitivities {}
-    #[doc = include_str!("../docs/troubleshooting.md")]
-    pub mod troubleshooting {}
-    #[doc = include_str!("../docs/reliability.md")]
-    pub mod reliability {}
-    #[cfg(doctest)]
-    #[doc = include_str!("../README.md")]
-    mod readme {}
-}
