@@ -40,10 +40,8 @@ def dead_links(page: Path) -> Iterator[str]:
             continue
         target = (page.parent / unquote(parts.path)).resolve() if parts.path else page
         # Elsewhere rustdoc makes the anchors, and some exist only through its scripts.
-        is_ours = page.suffix == ".md" or "manual" in target.parts
-        if not target.exists():
-            yield link
-        elif parts.fragment and is_ours and parts.fragment not in anchors(target):
+        needs_anchor = parts.fragment and (target.suffix == ".md" or "manual" in target.parts)
+        if not target.exists() or (needs_anchor and parts.fragment not in anchors(target)):
             yield link
     if page.suffix == ".md":
         text = re.sub(r"`[^`\n]*`", "", prose(page))
