@@ -34,7 +34,8 @@ use score::Clip;
 
 const ABOUT_THE_DATA: &str = "\
 A marker file has one line per frame: x and y of the pivot, the elbow and the tip, in fifths of a
-pixel, with x pointing down.
+pixel, with x pointing down. Under a header (pivot_x, pivot_y, elbow_x, elbow_y, tip_x, tip_y) they
+may stand in any order, among other columns.
 
 The default parameters were fitted to the Double Pendulum Chaotic dataset by IBM Research
 (CDLA-Sharing-1.0), which is not included: A. Asseman, T. Kornuta and A. Ozcan, \"Learning beyond

@@ -1,11 +1,17 @@
 //! Reads marker files as people save them, and refuses whatever could be misread.
 
+mod columns;
+mod numbers;
+mod rows;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::frame::{COLUMNS, Frame, median};
+use columns::{Header, is_title, pick_by_position};
+use numbers::{DecimalMarks, number};
 
 /// How far an arm's length or the pivot may stray in a file, as a share of the arm.
 const STRAY: f64 = 0.1;
@@ -54,28 +60,42 @@ pub fn read_exactly(path: &Path, count: usize) -> Result<Vec<Frame>> {
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<Frame>> {
-    let text = decode(bytes)?.replace("\r\n", "\n");
+    // A byte order mark may name UTF-16. A heading may be in any other encoding: digits are the same.
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    ensure!(
+        !text.contains('\0'),
+        "this is not a text file; save it as CSV"
+    );
     let (mut frames, mut lines) = (Vec::new(), Vec::new());
     let mut marks = DecimalMarks::default();
-    let mut empty_row = None;
-    for (number, line) in (1..).zip(text.split(['\n', '\r'])) {
-        let at_line = || format!("line {number}");
-        let cells = cells(line);
-        if cells.is_empty() {
-            if !frames.is_empty() && line.contains([',', ';']) {
-                empty_row.get_or_insert(number);
+    let (mut header, mut empty_row) = (None, None);
+    for row in rows::split(&text) {
+        let at_line = || format!("line {}", row.line);
+        if row.filled().next().is_none() {
+            if !frames.is_empty() && row.cells.len() > 1 {
+                empty_row.get_or_insert(row.line);
             }
-        } else if frames.is_empty() && is_heading(line, &cells) {
-            check_column_order(&cells).with_context(at_line)?;
-        } else if let Some(number) = empty_row {
-            bail!(
-                "line {number}: a row of empty cells may be a lost frame; fill it in or delete it"
-            );
-        } else {
-            frames.push(Frame::from_row(row(&cells).with_context(at_line)?));
-            lines.push(number);
-            cells.iter().for_each(|cell| marks.note(cell, number));
+            continue;
         }
+        if frames.is_empty() {
+            if let Some(found) = Header::read(&row).with_context(at_line)? {
+                header = Some(found);
+                continue;
+            } else if is_title(&row) {
+                continue;
+            }
+        }
+        if let Some(line) = empty_row {
+            bail!("line {line}: a row of empty cells may be a lost frame; fill it in or delete it");
+        }
+        let cells = match &header {
+            Some(header) => header.pick(&row),
+            None => pick_by_position(&row),
+        };
+        let cells = cells.with_context(at_line)?;
+        frames.push(frame(cells).with_context(at_line)?);
+        lines.push(row.line);
+        cells.iter().for_each(|cell| marks.note(cell, row.line));
     }
     ensure!(
         !frames.is_empty(),
@@ -87,72 +107,9 @@ pub fn parse(bytes: &[u8]) -> Result<Vec<Frame>> {
     Ok(frames)
 }
 
-fn decode(bytes: &[u8]) -> Result<String> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        // A heading may be in any encoding; digits are the same in all.
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    ensure!(
-        !text.contains('\0'),
-        "this is not a text file; save it as CSV"
-    );
-    Ok(text)
-}
-
-/// Splits a line at the separator that gives six cells or, failing that, the most. Empty cells at
-/// either end are dropped.
-fn cells(line: &str) -> Vec<&str> {
-    let padding = |c: char| c.is_whitespace() || c == '"';
-    let line = line.trim_matches(|c| padding(c) || c == ',' || c == ';');
-    let by = |separator| {
-        line.split(separator)
-            .map(|cell| cell.trim_matches(padding))
-            .collect::<Vec<_>>()
-    };
-    if line.is_empty() {
-        return Vec::new();
-    } else if line.contains(';') {
-        return by(";");
-    }
-    let mut most = Vec::new();
-    for separator in ["\",\"", ",", "\t", " "] {
-        let mut cells = by(separator);
-        if separator == " " {
-            cells = line
-                .split(padding)
-                .filter(|cell| !cell.is_empty())
-                .collect();
-        }
-        if cells.len() == COLUMNS.len() {
-            return cells;
-        } else if cells.len() > most.len() {
-            most = cells;
-        }
-    }
-    most
-}
-
-fn number(cell: &str) -> Option<f64> {
-    cell.parse()
-        .or_else(|_| cell.replace(',', ".").parse())
-        .ok()
-}
-
-fn row(cells: &[&str]) -> Result<[f64; 6]> {
-    let (found, names) = (cells.len(), &COLUMNS);
-    ensure!(
-        found == names.len(),
-        "expected 6 numbers ({}), found {found}",
-        names.join(", ")
-    );
+fn frame(cells: [&str; 6]) -> Result<Frame> {
     let mut row = [0.0; 6];
-    for ((value, cell), name) in row.iter_mut().zip(cells).zip(names) {
+    for ((value, cell), name) in row.iter_mut().zip(cells).zip(COLUMNS) {
         let unreadable = || {
             anyhow!(
                 "{name} is {:?}, not a plain finite number",
@@ -163,101 +120,7 @@ fn row(cells: &[&str]) -> Result<[f64; 6]> {
             .filter(|x| x.is_finite())
             .ok_or_else(unreadable)?;
     }
-    Ok(row)
-}
-
-/// A title or a header, as opposed to a damaged first frame.
-fn is_heading(line: &str, cells: &[&str]) -> bool {
-    const MISSING: [&str; 5] = ["na", "n/a", "#n/a", "null", "none"];
-    let is_value = |word: &&str| {
-        let digits_first = word
-            .trim_start_matches(['-', '+', '$', '\'', '('])
-            .starts_with(|c: char| c.is_ascii_digit());
-        digits_first || number(word).is_some() || MISSING.contains(&word.to_lowercase().as_str())
-    };
-    let words = line
-        .split([',', ';', '\t', ' ', '"'])
-        .filter(|word| !word.is_empty());
-    let (values, text): (Vec<_>, Vec<_>) = words.partition(is_value);
-    let numbered_columns = cells == ["0", "1", "2", "3", "4", "5"];
-    numbered_columns || (!text.is_empty() && values.len() <= 3)
-}
-
-/// Columns go by position, so a header that names them in another order must not pass.
-fn check_column_order(names: &[&str]) -> Result<()> {
-    const AXES: [&[&str]; 2] = [&["x"], &["y"]];
-    const MARKERS: [&[&str]; 3] = [
-        &["pivot", "red", "r"],
-        &["elbow", "green", "g"],
-        &["tip", "blue", "b"],
-    ];
-    if names.len() != COLUMNS.len() {
-        return Ok(());
-    }
-    for (column, name) in names.iter().enumerate() {
-        let lower = name.to_lowercase();
-        let mut words: Vec<_> = lower.split(|c: char| !c.is_ascii_alphabetic()).collect();
-        // "xr" and "tipy" are two words each.
-        let joined = words[0];
-        if let Some(marker) = joined
-            .strip_suffix(['x', 'y'])
-            .or(joined.strip_prefix(['x', 'y']))
-            && MARKERS.concat().contains(&marker)
-        {
-            words = vec![
-                marker,
-                joined.trim_start_matches(marker).trim_end_matches(marker),
-            ];
-        }
-        let named = |kinds: &[&[&str]]| {
-            kinds
-                .iter()
-                .position(|kind| words.iter().any(|word| kind.contains(word)))
-        };
-        ensure!(
-            named(&AXES).is_none_or(|axis| axis == column % 2)
-                && named(&MARKERS).is_none_or(|marker| marker == column / 2),
-            "column {} is headed {name:?}, but the order must be {}",
-            column + 1,
-            COLUMNS.join(", ")
-        );
-    }
-    Ok(())
-}
-
-/// 1,250 and 1.250 may each be a thousand and more. They are decimals only if some other cell
-/// shows that the file uses that mark for decimals.
-#[derive(Default)]
-struct DecimalMarks {
-    doubtful: [Option<(usize, String)>; 2],
-    proven: [bool; 2],
-}
-
-impl DecimalMarks {
-    fn note(&mut self, cell: &str, line: usize) {
-        for (k, mark) in ['.', ','].into_iter().enumerate() {
-            let Some((whole, fraction)) = cell.trim_start_matches(['-', '+']).split_once(mark)
-            else {
-                continue;
-            };
-            if whole.len() == 1 && whole != "0" && fraction.len() == 3 {
-                self.doubtful[k].get_or_insert_with(|| (line, cell.to_owned()));
-            } else {
-                self.proven[k] = true;
-            }
-        }
-    }
-
-    fn check(self) -> Result<()> {
-        for (doubtful, proven) in self.doubtful.into_iter().zip(self.proven) {
-            if let (Some((line, cell)), false) = (doubtful, proven) {
-                bail!(
-                    "line {line}: {cell} may be a decimal or hold a thousands separator; save the file without such separators"
-                );
-            }
-        }
-        Ok(())
-    }
+    Ok(Frame::from_row(row))
 }
 
 /// Catches numbers that parse but are no pendulum: a line cut short, swapped columns, a total.
@@ -283,7 +146,7 @@ fn check_rigid(frames: &[Frame], lines: &[usize]) -> Result<()> {
         let moved = (frame.pivot - pivot).norm();
         ensure!(
             moved < STRAY * lengths[0],
-            "line {line}: the pivot, in the first two columns, is {moved:.1} from its usual place"
+            "line {line}: the pivot is {moved:.1} from its usual place"
         );
     }
     Ok(())
