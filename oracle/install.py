@@ -14,7 +14,17 @@ HOME = REPOSITORY / "target" / "oracle"
 SUNDIALS = HOME / "sundials"
 VENV = HOME / "venv"
 PYTHON = VENV / "bin" / "python"
-PACKAGES = ["scikits.odes==3.1.1", "scikits-odes-sundials==3.1.1"]
+VERSION = "3.1.1"
+# Written last, so that an interrupted or an outdated installation is made again.
+STAMP = VENV / "repairs.json"
+
+# As released, scikits.odes fails before it calls a preconditioner: it reads an attribute that does
+# not exist, and then leaves out an argument. Both lines are in `_prec_solvefn` of `ida.pyx`, which
+# no run without a preconditioner reaches.
+REPAIRS = {
+    "aux_data.r_vec is": "aux_data.rvec_tmp is",
+    "prec_solvefn.evaluate(tt, yy_tmp,": "prec_solvefn.evaluate(tt, yy_tmp, yp_tmp,",
+}
 
 CMAKE_OPTIONS = {
     "CMAKE_BUILD_TYPE": "Release",
@@ -70,23 +80,43 @@ def build_sundials() -> None:
     run("cmake", "--build", build, "--target", "install")
 
 
+def repaired_source(env: dict[str, str]) -> Path:
+    """Fetches the part of scikits.odes that wraps SUNDIALS, and applies `REPAIRS`."""
+    folder, name = HOME / "source", "scikits-odes-sundials"
+    shutil.rmtree(folder, ignore_errors=True)
+    only_its_source = ["--no-deps", "--no-binary", name, "--dest", str(folder)]
+    run(PYTHON, "-m", "pip", "download", *only_its_source, f"{name}=={VERSION}", env=env)
+    run("tar", "-xzf", next(folder.glob("*.tar.gz")), "-C", folder, "--strip-components=1")
+    wrapper = folder / "src" / "scikits_odes_sundials" / "ida.pyx"
+    text = wrapper.read_text(encoding="utf-8")
+    for wrong, right in REPAIRS.items():
+        if text.count(wrong) != 1:
+            sys.exit(f"Expected {wrong!r} exactly once in {wrapper}")
+        text = text.replace(wrong, right)
+    wrapper.write_text(text, encoding="utf-8")
+    return folder
+
+
 def install_scikits_odes() -> None:
     """Compiles the package, so that it finds our SUNDIALS with no environment variable."""
     print(f"Compiling scikits.odes in {VENV} (several minutes)", flush=True)
-    venv.create(VENV, with_pip=True)
+    venv.create(VENV, clear=True, with_pip=True)
     env = os.environ | {
         "SUNDIALS_INST": str(SUNDIALS),
         "LDFLAGS": f"-Wl,-rpath,{SUNDIALS / 'lib'}",
     }
     # A cached wheel may have been linked against another SUNDIALS.
-    run(PYTHON, "-m", "pip", "install", "--no-cache-dir", *PACKAGES, env=env)
+    packages = [str(repaired_source(env)), f"scikits.odes=={VERSION}"]
+    run(PYTHON, "-m", "pip", "install", "--no-cache-dir", *packages, env=env)
+    STAMP.write_text(json.dumps(REPAIRS))
 
 
 def is_installed() -> bool:
-    """Whether the environment can load the IDA module of scikits.odes."""
+    """Whether the environment can load the IDA module of scikits.odes, with today's repairs."""
     command = [str(PYTHON), "-c", "import scikits_odes, scikits_odes_sundials.ida"]
     return (
-        PYTHON.exists()
+        STAMP.exists()
+        and json.loads(STAMP.read_text()) == REPAIRS
         and subprocess.run(command, check=False, capture_output=True).returncode == 0
     )
 

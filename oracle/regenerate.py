@@ -99,9 +99,6 @@ def case_to_text(case: Json) -> str:
 def process(path: Path, check: bool) -> bool:
     """Prints one line about a case. False if `check` finds a difference."""
     case = json.loads(path.read_text())
-    if "prec_solve" in case["equations"]:
-        print(f"{path.stem:36} skipped: scikits.odes 3.1.1 cannot call any prec_solvefn")
-        return True
     results = run_case(case)
     difference = largest_difference(results, case["expected"])
     if difference == 0:
