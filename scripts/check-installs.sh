@@ -34,5 +34,7 @@ run_with() {
 run_with from-package --path "$work/unpacked"
 run_with from-git --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" sundials-ida
 
-cargo run --quiet --manifest-path "$root/tests/beside_cvode/Cargo.toml"
+cd "$root/tests/beside_cvode"
+cargo clippy --quiet -- -D warnings
+cargo run --quiet
 echo "beside-cvode: links and runs beside the default features of sundials-sys"
