@@ -218,7 +218,9 @@ fn a_fatal_error_comes_back_intact() {
     try_everywhere(Fault::Fatal, |callback, _, outcome, later_calls| {
         let error = failure(outcome.unwrap(), ErrorKind::Callback, &["failed at t ="]);
         assert!(error.callback_error().unwrap().is::<std::fmt::Error>());
-        assert!(std::error::Error::source(&error).is_some());
+        let cause = std::fmt::Error.to_string();
+        let chain = anyhow::Chain::new(&error).map(|link| link.to_string());
+        assert_eq!(String::from_iter(chain).matches(&cause).count(), 1);
         // The step in which the search for a root failed is still reported.
         assert!(later_calls <= u32::from(callback == "rootfn"));
         let state = error.state().unwrap();
