@@ -32,10 +32,13 @@
 //! The optional features are `sparse` (sparse LU), `reference` (comparison with plain C IDA),
 //! `serde` and `tracing`.
 
+mod adjoint;
+mod api;
 mod autodiff;
 mod derivatives;
 mod diagnose;
 mod error;
+mod events;
 #[allow(unsafe_code)]
 mod ffi;
 mod finding;
@@ -52,12 +55,14 @@ mod problem;
 #[cfg(feature = "reference")]
 pub mod reference;
 mod results;
+mod run;
 mod sensitivity;
-mod solver;
 mod structure;
 
 pub use {anyhow, ndarray};
 
+pub use adjoint::Gradient;
+pub use api::{Builder, Ida, Problem};
 pub use autodiff::{Model, Objective, Scalar};
 pub use diagnose::JacobianCheck;
 pub use error::{Error, ErrorKind};
@@ -70,5 +75,3 @@ pub use problem::{
 pub use results::{
     Crossing, Direction, Flag, LinSolverUsed, Row, Solution, Stats, Step, Trajectory,
 };
-pub use sensitivity::Gradient;
-pub use solver::{Builder, Ida, Problem};

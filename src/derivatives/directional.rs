@@ -63,7 +63,7 @@ impl Directional {
         along: Seed<'_>,
         scale: f64,
     ) -> Result<&[f64], Refusal> {
-        let (n, tolerances) = (at.y.len(), &problem.options.tolerances);
+        let (n, tolerances) = (at.y.len(), problem.tolerances);
         // The step shrinks if the variables would otherwise move by more than the parameter does,
         // measured in their own tolerances.
         let relative = relative_step(tolerances);

@@ -5,7 +5,7 @@ use super::directional::Directional;
 use super::source::Source;
 use crate::autodiff::{Point, Seed, Weights};
 use crate::jacobian::{Collected, Jacobian, Layout};
-use crate::problem::{Callee, Checked, Linearization, Options, Refusal};
+use crate::problem::{Callee, Checked, Linearization, Options, Refusal, Tolerances};
 use crate::structure::{Pattern, SparseMatrix};
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl IterationMatrix {
         step: f64,
         stored: Option<(Layout, &mut [f64])>,
     ) -> Result<(), Refusal> {
-        let (n, options) = (at.y.len(), problem.options);
+        let (n, options, tolerances) = (at.y.len(), problem.options, problem.tolerances);
         if source == Source::User {
             return match stored {
                 Some((layout, values)) => {
@@ -53,7 +53,7 @@ impl IterationMatrix {
             };
         }
         let (weights, point) = (Weights::Iteration { cj: at.cj }, point(at, options));
-        let increment = |j| increment(options, at, step, j);
+        let increment = |j| increment(options, tolerances, at, step, j);
         let found = (self.differentiator).evaluate(problem, point, at.res, weights, increment)?;
         if let Some((layout, values)) = stored {
             // Entries outside a band are left out, as a band asks for.
@@ -119,10 +119,16 @@ fn point<'p>(at: &Linearization<'p>, options: &'p Options) -> Point<'p> {
 
 /// The step for the difference quotient of column `j`. It is IDA's own, a whole tolerance, but cut
 /// down where tolerances are loose: there the curvature over such a step can stall Newton's method.
-fn increment(options: &Options, at: &Linearization<'_>, step: f64, j: usize) -> f64 {
+fn increment(
+    options: &Options,
+    tolerances: &Tolerances,
+    at: &Linearization<'_>,
+    step: f64,
+    j: usize,
+) -> f64 {
     const TIGHT: f64 = 1e-7;
     let (y, change) = (at.y[j], step * at.yp[j]);
-    let (rtol, atol) = (options.tolerances.rtol, options.tolerances.atol(j));
+    let (rtol, atol) = (tolerances.rtol, tolerances.atol(j));
     let cut = (TIGHT / rtol).min(1.0);
     let size = (f64::EPSILON.sqrt() * y.abs().max(change.abs()))
         .max(cut * rtol * y.abs() + atol.min(TIGHT.max(cut * atol)))

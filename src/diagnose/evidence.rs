@@ -1,7 +1,7 @@
 //! What the solver knows of a failed call, and what kind of failure that makes it.
 
 use crate::error::ErrorKind;
-use crate::problem::{InitCond, Options, Setback};
+use crate::problem::{InitCond, Options, Setback, Tolerances};
 use crate::results::Stats;
 
 pub(crate) struct Evidence<'e> {
@@ -26,6 +26,7 @@ pub(crate) struct Evidence<'e> {
     /// The last recoverable failure of a callback in this call.
     pub setback: Option<&'e Setback>,
     pub stats: &'e Stats,
+    pub tolerances: &'e Tolerances,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -36,7 +36,7 @@ pub(super) fn flaw(
 
 fn blame_index(found: HighIndex, evidence: &Evidence<'_>, options: &Options) -> Option<Finding> {
     let is_untested = |&j: &usize| {
-        is_excluded(options, j) || options.tolerances.atol(j) >= evidence.y[j].abs().max(1.0)
+        is_excluded(options, j) || evidence.tolerances.atol(j) >= evidence.y[j].abs().max(1.0)
     };
     let untested = found.variables.iter().all(is_untested);
     let remedy = match (found.index, evidence.symptom()) {

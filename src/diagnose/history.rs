@@ -48,7 +48,7 @@ pub(super) fn dominant_error(evidence: &Evidence<'_>, options: &Options) -> Opti
     // An error far within the tolerance is not what holds the step down.
     let dominates = evidence.y.len() > 1 && share > 0.8 && largest > 0.01;
     let value = *evidence.y.get(variable).filter(|_| dominates)?;
-    let allowed = options.tolerances.allowed(variable, value);
+    let allowed = evidence.tolerances.allowed(variable, value);
     let advice = if evidence.steps_since_start == 0 {
         let given = evidence.yp[variable];
         let seen = given + evidence.weighted_errors[variable] * allowed / evidence.step_size;
@@ -143,7 +143,7 @@ fn pressing_on_its_bound(evidence: &Evidence<'_>, options: &Options) -> Option<u
     let mut constraints = options.constraints.iter();
     let pressing = constraints.find(|&&(variable, constraint)| {
         let heading = evidence.yp[variable] * direction;
-        let at_bound = evidence.y[variable].abs() <= options.tolerances.atol(variable);
+        let at_bound = evidence.y[variable].abs() <= evidence.tolerances.atol(variable);
         at_bound && heading != 0.0 && !constraint.allows(heading)
     });
     pressing.map(|&(variable, _)| variable)

@@ -22,9 +22,9 @@ pub(super) fn inconsistency(
     }
     let (options, cj) = (sampler.options(), evidence.cj());
     let reach = |j: usize| {
-        let allowed = options.tolerances.allowed(j, evidence.y[j]);
+        let allowed = evidence.tolerances.allowed(j, evidence.y[j]);
         // A wrong y' matters only if one step with it breaks the tolerance of y.
-        let rate = (cj * allowed).max(options.tolerances.rtol * evidence.yp[j].abs());
+        let rate = (cj * allowed).max(evidence.tolerances.rtol * evidence.yp[j].abs());
         [allowed, rate]
     };
     let Some(response) = sampler.response(reach)? else {

@@ -161,10 +161,9 @@ impl RobertsonInC {
     /// y by \[time, variable\], ∂y/∂rates by \[time, variable, rate\], and the number of steps.
     pub fn forward(&self, tspan: &[f64]) -> Result<(Array2<f64>, Array3<f64>, u64), Error> {
         let (settings, rows) = (self.settings()?, tspan.len());
-        let mut order = Times::default();
-        tspan.iter().try_for_each(|&t| order.accept(t))?;
+        let (start, direction) = Times::check_all(tspan)?;
         require!(
-            tspan.first() == Some(&0.0) && order.direction() != Some(-1.0),
+            start == 0.0 && direction != Some(-1.0),
             "tspan must increase from 0"
         );
         let mut y = memory::filled(0.0, rows.saturating_mul(3))?;

@@ -2,16 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::ptr;
 
+use super::quirks::{self, RawContext, RawLogger, VaList};
 use super::sys::*;
 use crate::problem::Message;
 
 /// One failure brings a few messages, and IDA itself stops warning after ten.
 const MAX_MESSAGES: usize = 64;
-
-/// x86 and ARM, of 32 and of 64 bits, pass a `va_list` as one word. It is never read.
-type VaList = *mut c_void;
 
 pub(super) struct Context {
     raw: SUNContext,
@@ -19,36 +16,10 @@ pub(super) struct Context {
     inbox: *mut Inbox,
 }
 
-/// `struct SUNContext_` of SUNDIALS 7.1.1. We fill it ourselves because `SUNContext_Create` empties
-/// the files that the `SUNLOGGER_*` environment variables name, and crashes if it cannot.
-#[repr(C)]
-struct RawContext {
-    profiler: *mut c_void,
-    own_profiler: c_int,
-    logger: *mut Inbox,
-    own_logger: c_int,
-    last_err: SUNErrCode,
-    err_handler: *mut c_void,
-    comm: SUNComm,
-}
-
-/// SUNDIALS sends warnings only to a logger, and its public interface can direct a logger only to
-/// files. So this begins with `struct SUNLogger_` of SUNDIALS 7.1.1, whose `queuemsg` replaces the
-/// printing. `SUNLogger_QueueMsg` then reads no other field, and since the context does not own the
-/// logger, nothing flushes or destroys it.
+/// SUNDIALS takes it for its logger.
 #[repr(C)]
 struct Inbox {
-    comm_and_rank: [c_int; 2],
-    files_format_and_content: [*mut c_void; 7],
-    queuemsg: unsafe extern "C" fn(
-        *const Inbox,
-        SUNLogLevel,
-        *const c_char,
-        *const c_char,
-        *const c_char,
-        VaList,
-    ) -> SUNErrCode,
-    flush_and_destroy: [*mut c_void; 2],
+    logger: RawLogger,
     messages: RefCell<Vec<Message>>,
     has_listener: Cell<bool>,
 }
@@ -56,23 +27,11 @@ struct Inbox {
 impl Context {
     pub fn new() -> Self {
         let inbox = Box::into_raw(Box::new(Inbox {
-            comm_and_rank: [0; 2],
-            files_format_and_content: [ptr::null_mut(); 7],
-            queuemsg: keep_warning,
-            flush_and_destroy: [ptr::null_mut(); 2],
+            logger: RawLogger::new(keep_warning),
             messages: RefCell::default(),
             has_listener: Cell::new(false),
         }));
-        let raw: SUNContext = Box::into_raw(Box::new(RawContext {
-            profiler: ptr::null_mut(),
-            own_profiler: 0,
-            logger: inbox,
-            own_logger: 0,
-            last_err: 0,
-            err_handler: ptr::null_mut(),
-            comm: SUN_COMM_NULL as SUNComm,
-        }))
-        .cast();
+        let raw: SUNContext = Box::into_raw(Box::new(RawContext::new(inbox.cast()))).cast();
         // SAFETY: the context is complete, and `drop` frees it before the inbox.
         unsafe { SUNContext_PushErrHandler(raw, Some(keep_error), inbox.cast()) };
         Self { raw, inbox }
@@ -86,6 +45,12 @@ impl Context {
     pub fn set_listener(&self, present: bool) {
         // SAFETY: the inbox lives as long as `self`, and is only ever shared.
         unsafe { &*self.inbox }.has_listener.set(present);
+    }
+
+    #[inline]
+    pub fn has_messages(&self) -> bool {
+        // SAFETY: the inbox lives as long as `self`, and is only ever shared.
+        !unsafe { &*self.inbox }.messages.borrow().is_empty()
     }
 
     /// What SUNDIALS has said since the last call.
@@ -114,7 +79,8 @@ impl Inbox {
         let traced = tracing::level_filters::LevelFilter::current() >= tracing::Level::WARN;
         #[cfg(not(feature = "tracing"))]
         let traced = false;
-        if code == IDA_WARNING && !traced && !self.has_listener.get() {
+        let unheard = code == IDA_WARNING && !traced && !self.has_listener.get();
+        if unheard || code == quirks::FALSE_ALARM {
             return;
         }
         let [function, text] = [function, text].map(|string| match string.is_null() {
@@ -150,15 +116,15 @@ unsafe extern "C" fn keep_error(
 }
 
 unsafe extern "C" fn keep_warning(
-    inbox: *const Inbox,
+    logger: *const RawLogger,
     _level: SUNLogLevel,
     _place: *const c_char,
     function: *const c_char,
     text: *const c_char,
     _arguments: VaList,
 ) -> SUNErrCode {
-    // SAFETY: SUNDIALS passes the logger itself. At the logging level that sundials-sys builds, the
+    // SAFETY: the logger is the start of its inbox. At the logging level that sundials-sys builds, the
     // only caller is IDAProcessError, with C strings that it has already formatted.
-    unsafe { (*inbox).keep(IDA_WARNING, function, text) };
+    unsafe { (*logger.cast::<Inbox>()).keep(IDA_WARNING, function, text) };
     0
 }

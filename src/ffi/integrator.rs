@@ -1,6 +1,6 @@
 //! The owner of an IDA object and of all that it points to.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_int, c_long, c_void};
 use std::ops::Deref;
 use std::panic::resume_unwind;
 use std::ptr::NonNull;
@@ -8,14 +8,12 @@ use std::ptr::NonNull;
 use super::context::Context;
 use super::linear_solver::LinearSolver;
 use super::matrix::Matrix;
-use super::probe::Probe;
+use super::probe::{Probe, read};
 use super::sys::*;
-use super::trampolines::{self, Callbacks, Shared};
+use super::trampolines::{Responder, Shared};
 use super::vector::{Family, values, values_mut};
 use crate::error::{Error, ErrorKind};
-use crate::memory;
 use crate::problem::{InitCond, Message};
-use crate::results::{Crossing, Direction};
 
 /// The fields are dropped in this order: IDA first, then what it used, and the context last.
 pub(crate) struct Integrator {
@@ -28,10 +26,8 @@ pub(crate) struct Integrator {
     pub(super) scratch: [N_Vector; 2],
     /// The initial sensitivities and their derivatives, on their way to IDAS.
     pub(super) sensitivities: [Vec<N_Vector>; 2],
-    /// One per root function, for passing directions in and out.
-    pub(super) root_signs: Vec<c_int>,
-    /// The last `solve` returned a root, and IDA still holds its crossings.
-    pub(super) at_root: bool,
+    /// A `max_err_test_fails` that is too low for IDA to obey.
+    pub(super) few_error_failures: Option<c_long>,
     /// The band preconditioner's counter at the last restart, which does not reset it.
     pub(super) band_preconditioner_calls: Option<u64>,
     pub(super) integrals: Option<Family>,
@@ -81,13 +77,6 @@ impl Drop for SharedBox {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Task {
-    /// Step past the target, and interpolate.
-    Normal,
-    OneStep,
-}
-
 impl Integrator {
     pub fn len(&self) -> usize {
         self.shared.vectors.len()
@@ -110,6 +99,11 @@ impl Integrator {
             mem: self.mem.0,
             scratch: &mut self.scratch[0],
         }
+    }
+
+    #[inline]
+    pub fn has_messages(&self) -> bool {
+        self.context.has_messages()
     }
 
     /// What SUNDIALS has said since the last call.
@@ -135,12 +129,12 @@ impl Integrator {
     /// Runs a C function that may call back, and gives its flag. A callback's panic resumes here.
     fn call(
         &mut self,
-        callbacks: &mut dyn Callbacks,
+        callbacks: &mut dyn Responder,
         function: impl FnOnce(*mut c_void) -> c_int,
     ) -> Result<c_int, Error> {
         // SAFETY: this only forgets the lifetime. The pointer is cleared below, before the borrow
         // ends, and nothing can unwind in between.
-        let callbacks: &mut (dyn Callbacks + 'static) = unsafe { std::mem::transmute(callbacks) };
+        let callbacks: &mut (dyn Responder + 'static) = unsafe { std::mem::transmute(callbacks) };
         self.shared.callbacks.set(Some(callbacks.into()));
         let flag = function(self.mem.0);
         self.shared.callbacks.set(None);
@@ -151,64 +145,23 @@ impl Integrator {
         Ok(flag)
     }
 
-    /// Starts afresh at `t` from `state`, with zero counters and no stop time. Quadratures and
+    /// Starts afresh at `t` from `state`, with zero counters. Quadratures and
     /// sensitivities, if there are any, must be given their values next.
     pub fn restart(&mut self, t: f64) -> Result<(), Error> {
         self.reset_preconditioner_count();
         self.shared.newton_output.set(None);
-        self.at_root = false;
+        self.shared.failure_limit.set(None);
         // SAFETY: the vectors are live, and IDA copies them.
         unsafe {
             self.check(IDAReInit(self.mem.0, t, self.y, self.yp))?;
-            self.check(IDAClearStopTime(self.mem.0))?;
             self.check(IDASensToggleOff(self.mem.0))
-        }
-    }
-
-    /// Like `restart`, with `count` root functions, none of them marked as inactive.
-    pub fn restart_with_roots(
-        &mut self,
-        t: f64,
-        count: usize,
-        directions: Option<&[Option<Direction>]>,
-    ) -> Result<(), Error> {
-        // New root functions in the middle of a run would make IDA read unset memory.
-        self.restart(t)?;
-        let mem = self.mem.0;
-        // SAFETY: a count of zero frees IDA's root arrays.
-        self.check(unsafe { IDARootInit(mem, 0, None) })?;
-        self.shared.root_count.set(0);
-        self.root_signs.clear();
-        if count == 0 {
-            return Ok(());
-        }
-        memory::reserve(&mut self.root_signs, count)?;
-        self.root_signs.extend((0..count).map(|index| {
-            match directions.and_then(|directions| directions[index]) {
-                Some(Direction::Rising) => 1,
-                Some(Direction::Falling) => -1,
-                None => 0,
-            }
-        }));
-        let c_count = c_int::try_from(count).expect("the count of roots is validated");
-        // SAFETY: `root_signs` has `count` entries, which IDA copies. A failed allocation leaves IDA
-        // with a count but no arrays, so it is put back to none.
-        unsafe {
-            let flag = IDARootInit(mem, c_count, Some(trampolines::roots));
-            if flag < 0 {
-                IDARootInit(mem, 0, None);
-                return self.check(flag);
-            }
-            self.shared.root_count.set(count);
-            let flag = IDASetRootDirection(mem, self.root_signs.as_mut_ptr());
-            self.check(flag)
         }
     }
 
     /// Corrects `state` right after a `restart`, and gives IDA's flag.
     pub fn correct_start(
         &mut self,
-        callbacks: &mut dyn Callbacks,
+        callbacks: &mut dyn Responder,
         mode: InitCond,
         horizon: f64,
     ) -> Result<c_int, Error> {
@@ -229,52 +182,50 @@ impl Integrator {
         self.check(unsafe { IDASetInitStep(self.mem.0, size) })
     }
 
-    pub fn set_stop_time(&mut self, t: Option<f64>) -> Result<(), Error> {
-        // SAFETY: these only store a number and a mark.
-        self.check(unsafe {
-            match t {
-                Some(t) => IDASetStopTime(self.mem.0, t),
-                None => IDAClearStopTime(self.mem.0),
-            }
-        })
-    }
-
-    /// Calls `IDASolve`, and gives its flag and, unless that is negative, the time of `state`.
-    pub fn solve(
+    /// Takes one step, which ends at `stop` at the latest, and gives IDA's flag. A first step takes
+    /// its direction and its scale from `towards`.
+    #[inline]
+    pub fn step(
         &mut self,
-        callbacks: &mut dyn Callbacks,
-        target: f64,
-        task: Task,
-    ) -> Result<(c_int, f64), Error> {
-        let (mut t, y, yp) = (f64::NAN, self.y, self.yp);
-        let task = match task {
-            Task::Normal => IDA_NORMAL,
-            Task::OneStep => IDA_ONE_STEP,
-        };
+        callbacks: &mut dyn Responder,
+        towards: f64,
+        stop: Option<f64>,
+    ) -> Result<c_int, Error> {
+        let (mut t, y, yp, mem) = (f64::NAN, self.y, self.yp, self.mem.0);
+        // Where IDA would skip a stop time that lies beyond `towards`, it is sent there.
+        let towards = stop.filter(|_| self.probe().steps() > 0).unwrap_or(towards);
+        if let Some(stop) = stop {
+            // SAFETY: this only stores a number and a mark.
+            self.check(unsafe { IDASetStopTime(mem, stop) })?;
+        }
+        let limit = self
+            .few_error_failures
+            .map(|limit| self.error_test_failures() + limit);
+        self.shared.failure_limit.set(limit);
         // SAFETY: `call` lends IDA the callbacks, and `&mut self` excludes any slice of the vectors.
         let flag = self.call(callbacks, |mem| unsafe {
-            IDASolve(mem, target, &mut t, y, yp, task)
+            IDASolve(mem, towards, &mut t, y, yp, IDA_ONE_STEP)
         })?;
-        self.at_root = flag == IDA_ROOT_RETURN;
-        Ok((flag, t))
+        if stop.is_some() {
+            // SAFETY: this only clears a mark.
+            unsafe { IDAClearStopTime(mem) };
+        }
+        if flag < 0
+            && self
+                .shared
+                .failure_limit
+                .take()
+                .is_some_and(|limit| self.error_test_failures() >= limit)
+        {
+            self.take_messages();
+            return Ok(IDA_ERR_FAIL);
+        }
+        Ok(flag)
     }
 
-    /// Appends the crossings of the root that `solve` has just returned.
-    pub fn read_crossings(&mut self, crossings: &mut Vec<Crossing>) -> Result<(), Error> {
-        assert!(self.at_root && self.root_signs.len() >= self.shared.root_count.get());
-        // SAFETY: IDA writes one entry per root function, for which there is room. Its own array
-        // starts uninitialised, but was filled when it found this root.
-        let flag = unsafe { IDAGetRootInfo(self.mem.0, self.root_signs.as_mut_ptr()) };
-        self.check(flag)?;
-        for (index, sign) in self.root_signs.iter().enumerate() {
-            let direction = match sign {
-                0 => continue,
-                1.. => Direction::Rising,
-                _ => Direction::Falling,
-            };
-            memory::push(crossings, Crossing { index, direction })?;
-        }
-        Ok(())
+    fn error_test_failures(&self) -> c_long {
+        // SAFETY: `mem` is live.
+        unsafe { read(self.mem.0, IDAGetNumErrTestFails) }
     }
 
     /// y and y' at `t`, from the polynomial of the last step.

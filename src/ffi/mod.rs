@@ -20,13 +20,14 @@ pub(crate) mod plain;
 #[cfg(feature = "reference")]
 pub(crate) mod plain_callbacks;
 mod probe;
+mod quirks;
 mod setup;
 mod sys;
 mod trampolines;
 mod vector;
 mod vector_ops;
 
-pub(crate) use integrator::{Integrator, Task};
+pub(crate) use integrator::Integrator;
 pub(crate) use probe::Probe;
 pub(crate) use sys::flags;
-pub(crate) use trampolines::{Callbacks, Reply, SensitivityVectors};
+pub(crate) use trampolines::{Reply, Responder, SensitivityVectors};

@@ -7,9 +7,7 @@ use self::sys::*;
 use crate::error::{Error, ErrorKind, require};
 use crate::jacobian::Layout;
 use crate::memory::{self, OutOfMemory};
-use crate::problem::{
-    Absolute, InitCond, Krylov, LinSolver, Method, Options, Provided, Tolerances,
-};
+use crate::problem::{Absolute, InitCond, Krylov, LinSolver, Method, Options, Provided};
 use crate::results::{Crossing, Direction, Flag, LinSolverUsed, Row, Stats};
 
 #[allow(dead_code, non_camel_case_types, non_upper_case_globals)]
@@ -30,15 +28,14 @@ pub(super) fn require_no_log_files() -> Result<(), Error> {
     Ok(())
 }
 
-/// What to run. The last four fields take the place of their counterparts in `options`.
+/// What to run. The last two fields take the place of their counterparts in `options`.
 pub(crate) struct Request<'r> {
     pub options: &'r Options,
     pub provided: Provided,
     pub times: &'r [f64],
     pub y0: &'r [f64],
     pub yp0: &'r [f64],
-    pub tolerances: &'r Tolerances,
-    /// Whether handlers may change them.
+    /// Whether handlers may change the tolerances.
     pub adjustable_tolerances: bool,
     pub linsolver: LinSolver,
     pub step_limit: usize,
@@ -81,7 +78,6 @@ impl Job {
         options.validate_size(n)?;
         require_no_log_files()?;
         options.validate_state(["y0", "yp0"], y0, yp0)?;
-        request.tolerances.validate_size(n)?;
         require!(!times.is_empty(), "tspan is empty; give the start time");
         let (first, last) = (times[0], times[times.len() - 1]);
         let direction = (last != first).then(|| (last - first).signum());
@@ -106,7 +102,7 @@ impl Job {
             layout: linsolver.layout(),
             provided,
             options: scalar_options(request, &linsolver, direction)?,
-            atol: match &request.tolerances.atol {
+            atol: match &request.options.tolerances.atol {
                 Absolute::Shared(_) => Vec::new(),
                 Absolute::PerVariable(atol) => memory::copied(atol)?,
             },
@@ -223,8 +219,8 @@ fn scalar_options(
     };
     let (lower_dq, upper_dq) = linsolver.difference_band.unwrap_or_default();
     Ok(plain_options {
-        rtol: request.tolerances.rtol,
-        atol: request.tolerances.atol(0),
+        rtol: request.options.tolerances.rtol,
+        atol: request.options.tolerances.atol(0),
         adjustable_tolerances: request.adjustable_tolerances,
         max_order: count(options.order),
         max_steps: request.step_limit.try_into().unwrap_or(i64::MAX),

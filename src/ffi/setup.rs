@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 
 use super::context::Context;
 use super::integrator::{Integrator, Memory, SharedBox};
+use super::quirks;
 use super::sys::*;
 use super::trampolines::{self, Shared};
 use super::vector::{Family, values_mut};
@@ -46,7 +47,7 @@ impl Integrator {
             mem: mem.0,
             callbacks: Cell::new(None),
             panic: Cell::new(None),
-            root_count: Cell::new(0),
+            failure_limit: Cell::new(None),
             newton_output: Cell::new(None),
             state_weights: OnceCell::new(),
             scratch: scratch[0],
@@ -60,8 +61,9 @@ impl Integrator {
             yp,
             scratch,
             sensitivities: [Vec::new(), Vec::new()],
-            root_signs: Vec::new(),
-            at_root: false,
+            few_error_failures: (options.max_err_test_fails)
+                .filter(|&limit| limit < quirks::LEAST_ERROR_FAILURES)
+                .map(|limit| limit as _),
             band_preconditioner_calls: None,
             integrals,
             shared,
@@ -102,10 +104,6 @@ impl Integrator {
             (IDASetMinStep, options.min_step_size),
             (IDASetNonlinConvCoef, options.nonlin_conv_coef),
         ];
-        let step_limit = options
-            .step_limit()
-            .try_into()
-            .unwrap_or(std::ffi::c_long::MAX);
         // SAFETY: `mem` is initialised and has taken no step, and the values are in range.
         unsafe {
             for (setter, count) in counts {
@@ -114,7 +112,6 @@ impl Integrator {
             for (setter, size) in sizes {
                 size.map_or(Ok(()), |size| self.check(setter(mem, size)))?;
             }
-            self.check(IDASetMaxNumSteps(mem, step_limit))?;
         }
 
         if options.initcond.is_some() || options.exclude_algebraic {

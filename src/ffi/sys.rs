@@ -11,12 +11,12 @@ mod generated {
 
 /// The return values of IDA that the solver tells apart.
 pub(crate) mod flags {
-    #[cfg(feature = "tracing")]
-    pub(crate) use sundials_sys::IDA_WARNING;
     pub(crate) use sundials_sys::{
         IDA_BAD_EWT, IDA_CONSTR_FAIL, IDA_CONV_FAIL, IDA_ERR_FAIL, IDA_FIRST_QRHS_ERR,
         IDA_FIRST_RES_FAIL, IDA_ILL_INPUT, IDA_LINESEARCH_FAIL, IDA_LSETUP_FAIL, IDA_LSOLVE_FAIL,
         IDA_MEM_FAIL, IDA_NO_RECOVERY, IDA_REP_QRHS_ERR, IDA_REP_RES_ERR, IDA_REP_SRES_ERR,
-        IDA_ROOT_RETURN, IDA_RTFUNC_FAIL, IDA_TOO_MUCH_ACC, IDA_TOO_MUCH_WORK, IDA_TSTOP_RETURN,
+        IDA_RTFUNC_FAIL, IDA_TOO_MUCH_ACC, IDA_TOO_MUCH_WORK, IDA_WARNING,
     };
+    #[cfg(feature = "reference")]
+    pub(crate) use sundials_sys::{IDA_ROOT_RETURN, IDA_TSTOP_RETURN};
 }

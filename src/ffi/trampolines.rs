@@ -1,12 +1,12 @@
 //! The functions that IDA calls. They lend its vectors out as slices and keep panics out of C.
 //!
-//! Their `SAFETY` comments rest on what IDAS 7.1.1 does at every call site: it passes the user data
-//! that it was given and live vectors of our families; an output is never also an input; and it
-//! touches none of them until the callback returns.
+//! Their `SAFETY` comments rest on what IDAS does at every call site: it passes the user data that
+//! it was given and live vectors of our families; an output is never also an input; and it touches
+//! none of them until the callback returns. See `quirks`.
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell};
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_int, c_long, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 use std::slice;
@@ -28,15 +28,14 @@ pub(crate) enum Reply {
 }
 
 /// All that IDA asks of the solver. The values of every output are left over from earlier use.
-pub(crate) trait Callbacks {
+pub(crate) trait Responder {
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) -> Reply;
     /// Called before every step but the first, and also at the start.
-    fn weights(&mut self, y: &[f64], weights: &mut [f64], probe: Probe<'_>) -> Reply;
+    fn weights(&mut self, y: &[f64], weights: &mut [f64]) -> Reply;
     /// Whether the weighted norm of any y is sure to stay below the inverse of the unit roundoff.
     fn tolerances_are_attainable(&self) -> bool;
     /// Follows `weights` for each sensitivity, which comes multiplied by its scale.
     fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply;
-    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply;
     /// `matrix` is zeroed.
     fn jacobian(&mut self, at: &Linearization<'_>, matrix: &mut [f64], probe: Probe<'_>) -> Reply;
     fn factor(&mut self, matrix: &mut [f64]) -> Reply;
@@ -81,9 +80,10 @@ impl Residuals<'_> {
 pub(super) struct Shared {
     pub mem: *mut c_void,
     /// Set for the length of one call into IDA, and cleared early by a halt or a panic.
-    pub callbacks: Cell<Option<NonNull<dyn Callbacks>>>,
+    pub callbacks: Cell<Option<NonNull<dyn Responder>>>,
     pub panic: Cell<Option<Box<dyn Any + Send>>>,
-    pub root_count: Cell<usize>,
+    /// The count of failed error tests at which to give the step up.
+    pub failure_limit: Cell<Option<c_long>>,
     /// While sensitivities are on: where Newton's method wants its residuals. See [`residual`].
     pub newton_output: Cell<Option<N_Vector>>,
     /// Where IDA wants the weights of y. They are the first that it ever asks for.
@@ -97,7 +97,7 @@ pub(super) struct Shared {
 #[inline(always)]
 unsafe fn guard(
     user_data: *mut c_void,
-    call: impl FnOnce(&mut dyn Callbacks, &Shared) -> Reply,
+    call: impl FnOnce(&mut dyn Responder, &Shared) -> Reply,
 ) -> c_int {
     // SAFETY: the caller's promise.
     let shared = unsafe { &*user_data.cast::<Shared>() };
@@ -145,8 +145,13 @@ pub(super) unsafe extern "C" fn residual(
 ) -> c_int {
     // SAFETY: IDA's arguments; see the module's comment.
     let (reply, shared) = unsafe {
-        let reply = plain_residual(0, t, y, yp, r, user_data);
-        (reply, &*user_data.cast::<Shared>())
+        let shared = &*user_data.cast::<Shared>();
+        if (shared.failure_limit.get())
+            .is_some_and(|limit| read(shared.mem, IDAGetNumErrTestFails) >= limit)
+        {
+            return Reply::Halt as c_int;
+        }
+        (plain_residual(0, t, y, yp, r, user_data), shared)
     };
     // IDAS evaluates the residual once more before it corrects the sensitivities, and after any
     // failure there it goes on without undoing the step. So only Newton's method, which makes the
@@ -186,7 +191,7 @@ pub(super) unsafe extern "C" fn weights(
     out: N_Vector,
     user_data: *mut c_void,
 ) -> c_int {
-    // SAFETY: IDA's arguments; see the module's comment. No other probe exists during a callback.
+    // SAFETY: IDA's arguments; see the module's comment.
     unsafe {
         guard(user_data, |callbacks, shared| {
             if out != *shared.state_weights.get_or_init(|| out) {
@@ -195,31 +200,7 @@ pub(super) unsafe extern "C" fn weights(
             // The only norm that IDA takes of y comes next, to test whether too much accuracy is
             // asked for. It is one in five, and a long chain of additions.
             (shared.vectors).waive_next_norm(callbacks.tolerances_are_attainable().then_some(y));
-            let (mem, scratch) = (shared.mem, &mut { shared.scratch });
-            callbacks.weights(values(y), values_mut(out), Probe { mem, scratch })
-        })
-    }
-}
-
-pub(super) unsafe extern "C" fn roots(
-    t: f64,
-    y: N_Vector,
-    yp: N_Vector,
-    g: *mut f64,
-    user_data: *mut c_void,
-) -> c_int {
-    // SAFETY: IDA's arguments; see the module's comment. `g` has room for the count that was given
-    // to IDARootInit. It comes straight from malloc, so it is zeroed before it becomes a slice.
-    unsafe {
-        guard(user_data, |callbacks, shared| {
-            let count = shared.root_count.get();
-            g.write_bytes(0, count);
-            callbacks.roots(
-                t,
-                values(y),
-                values(yp),
-                slice::from_raw_parts_mut(g, count),
-            )
+            callbacks.weights(values(y), values_mut(out))
         })
     }
 }

@@ -92,15 +92,14 @@ impl RateMatrix {
         at: Point<'_>,
         unknowns: Unknowns,
     ) -> Result<bool, Refusal> {
-        let options = problem.options;
+        let (options, tolerances) = (problem.options, problem.tolerances);
         problem.residual(at.t, at.y, at.yp, &mut self.residual)?;
         // Generous steps, so that rounding hides no entry. The callers refine what they solve.
         let largest =
             at.y.iter()
                 .fold(0.0, |largest: f64, y| largest.max(y.abs()));
         let increment = |algebraic: &[f64], j: usize| match algebraic[j] == 1.0 {
-            true => (1e-7 * at.y[j].abs().max(1e-2 * largest))
-                .max(options.tolerances.allowed(j, at.y[j])),
+            true => (1e-7 * at.y[j].abs().max(1e-2 * largest)).max(tolerances.allowed(j, at.y[j])),
             false => 1e-6 * at.yp[j].abs().max(1.0),
         };
 

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use super::callbacks::{Linearization, System};
-use super::options::Options;
+use super::options::{Constraint, Options};
 use super::outcome::Recoverable;
+use super::tolerances::Tolerances;
 use crate::autodiff::Failure;
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
@@ -17,7 +18,7 @@ use crate::names::{Bytes, Names, Number};
 /// shows that the entry was left alone.
 const UNWRITTEN: f64 = f64::from_bits(0x7ff8_0000_1da1_da00);
 
-/// A larger root value could overflow in IDA's secant step.
+/// A larger root value could overflow in a secant step.
 const MAX_ROOT_VALUE: f64 = 1e150;
 
 /// A callback, as messages speak of it.
@@ -132,6 +133,15 @@ impl Refusal {
         Self::Fatal(callback_failed(callee.title, t, error))
     }
 
+    /// For a call at a point of our own choosing, which may lie outside the callback's domain.
+    pub fn if_fatal<T>(result: Result<T, Self>) -> Result<Option<T>, Error> {
+        match result {
+            Ok(value) => Ok(Some(value)),
+            Err(Self::Retry(_)) => Ok(None),
+            Err(Self::Fatal(error)) => Err(error),
+        }
+    }
+
     pub fn into_error(self, names: &Names) -> Error {
         match self {
             Self::Retry(setback) => setback.into_error(names),
@@ -187,13 +197,41 @@ pub(crate) fn jacobian_entry(row: usize, column: usize, names: &Names) -> String
 pub(crate) struct Checked<'p> {
     pub system: &'p mut dyn System,
     pub options: &'p Options,
+    /// Those in force, which a run may have changed for itself.
+    pub tolerances: &'p Tolerances,
 }
 
-impl Checked<'_> {
+impl<'p> Checked<'p> {
+    pub fn new(system: &'p mut dyn System, options: &'p Options) -> Self {
+        let tolerances = &options.tolerances;
+        Self {
+            system,
+            options,
+            tolerances,
+        }
+    }
+
+    /// Moves each variable that is on the wrong side of its constraint only by the error of
+    /// interpolation to the bound, since IDA refuses to restart from there.
+    pub fn nudge_inside(&self, y: &mut [f64]) {
+        for &(index, constraint) in &self.options.constraints {
+            let value = &mut y[index];
+            let slack = (10.0 * self.tolerances.atol(index)).max(1e-12);
+            if !constraint.allows(*value) && value.abs() <= slack {
+                *value = match constraint {
+                    Constraint::NonNegative | Constraint::NonPositive => 0.0,
+                    Constraint::Positive => f64::MIN_POSITIVE,
+                    Constraint::Negative => -f64::MIN_POSITIVE,
+                };
+            }
+        }
+    }
+
     pub fn reborrow(&mut self) -> Checked<'_> {
         Checked {
             system: self.system,
             options: self.options,
+            tolerances: self.tolerances,
         }
     }
 
@@ -223,14 +261,19 @@ impl Checked<'_> {
         })
     }
 
-    /// Anything wrong here is fatal: IDA's root search cannot retry, and never ends on a NaN.
+    /// Anything wrong here is fatal: the search for a root cannot retry.
     pub fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Result<(), Error> {
-        if !t.is_finite() {
-            let message = "the search for a root overflowed; scale the root function down";
-            return Err(Error::new(ErrorKind::Callback, message));
-        }
-        self.fill(Callee::ROOTS, t, g, |system, g| system.roots(t, y, yp, g))
-            .map_err(|refusal| refusal.into_error(&self.options.names))?;
+        (self.try_roots(t, y, yp, g)).map_err(|refusal| refusal.into_error(&self.options.names))
+    }
+
+    pub fn try_roots(
+        &mut self,
+        t: f64,
+        y: &[f64],
+        yp: &[f64],
+        g: &mut [f64],
+    ) -> Result<(), Refusal> {
+        self.fill(Callee::ROOTS, t, g, |system, g| system.roots(t, y, yp, g))?;
         for value in g {
             *value = value.clamp(-MAX_ROOT_VALUE, MAX_ROOT_VALUE);
         }

@@ -81,6 +81,17 @@ pub(crate) struct Times {
 }
 
 impl Times {
+    /// Checks a whole list, and gives its first time and its direction.
+    pub fn check_all(times: &[f64]) -> Result<(f64, Option<f64>), Error> {
+        let mut order = Self::default();
+        times.iter().try_for_each(|&t| order.accept(t))?;
+        Ok((*times.first().ok_or_else(Self::none)?, order.direction))
+    }
+
+    pub fn none() -> Error {
+        crate::error::invalid!("tspan is empty; give the start time, followed by the output times")
+    }
+
     pub fn accept(&mut self, t: f64) -> Result<(), Error> {
         let (index, last) = (self.count, self.last);
         check_time(format_args!("tspan[{index}]"), t)?;
@@ -94,10 +105,5 @@ impl Times {
         }
         (self.count, self.last) = (index + 1, t);
         Ok(())
-    }
-
-    /// 1 or -1, once two different times have been seen.
-    pub fn direction(&self) -> Option<f64> {
-        self.direction
     }
 }

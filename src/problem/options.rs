@@ -122,6 +122,7 @@ pub(crate) struct Options {
 
     pub dense_output: bool,
     pub skip_diagnosis: bool,
+    pub skip_safeguards: bool,
     pub limits: Limits,
     pub interrupt: Interrupt,
 }
@@ -150,6 +151,10 @@ impl Limits {
 }
 
 impl Options {
+    pub fn safeguards(&self) -> bool {
+        !self.skip_safeguards
+    }
+
     /// The step limit per output time.
     pub fn step_limit(&self) -> usize {
         self.max_steps.unwrap_or(500)
@@ -192,22 +197,6 @@ impl Options {
         let mut marks = memory::filled(1.0, n)?;
         self.algebraic.iter().for_each(|&index| marks[index] = 0.0);
         Ok(marks)
-    }
-
-    /// Moves each variable that is on the wrong side of its constraint only by the error of
-    /// interpolation to the bound, since IDA refuses to restart from there.
-    pub fn nudge_inside(&self, y: &mut [f64]) {
-        for &(index, constraint) in &self.constraints {
-            let value = &mut y[index];
-            let slack = (10.0 * self.tolerances.atol(index)).max(1e-12);
-            if !constraint.allows(*value) && value.abs() <= slack {
-                *value = match constraint {
-                    Constraint::NonNegative | Constraint::NonPositive => 0.0,
-                    Constraint::Positive => f64::MIN_POSITIVE,
-                    Constraint::Negative => -f64::MIN_POSITIVE,
-                };
-            }
-        }
     }
 
     /// IDA's vector of constraints, unless there are none.

@@ -6,10 +6,10 @@
 
 use super::comparison::Comparison;
 use super::run::{Run, load, request};
+use crate::api::Ida;
 use crate::error::Error;
 use crate::ffi::plain::Job;
 use crate::problem::{Floats, System};
-use crate::solver::Ida;
 
 pub use crate::ffi::c_problems::{CProblem, RobertsonInC};
 
@@ -26,7 +26,11 @@ impl CProblem {
         yp0: impl Floats,
     ) -> Result<Run, Error> {
         load(solver, tspan, y0, yp0)?;
-        let request = request(&solver.engine, solver.callbacks.provided());
+        let request = request(
+            &solver.engine,
+            &solver.arguments,
+            solver.callbacks.provided(),
+        );
         let mut mismatch = Ok(());
         let run = Run::of_c(&request, usize::MAX, |job, events| {
             mismatch = self.callbacks_for(job).map(drop);
@@ -63,7 +67,11 @@ impl CProblem {
         yp0: impl Floats,
     ) -> Result<Box<dyn FnMut() -> bool>, Error> {
         load(solver, tspan, y0, yp0)?;
-        let mut job = Job::new(&request(&solver.engine, solver.callbacks.provided()))?;
+        let mut job = Job::new(&request(
+            &solver.engine,
+            &solver.arguments,
+            solver.callbacks.provided(),
+        ))?;
         self.callbacks_for(&job)?;
         Ok(Box::new(move || {
             self.run(&mut job, &mut |_| Ok(())).is_ok() && job.code() == 0

@@ -117,9 +117,10 @@ impl Comparison {
         }
     }
 
-    /// Each counter of [`Stats`](crate::Stats): its name, this crate's value, and C IDA's.
+    /// Each counter of [`Stats`](crate::Stats) that C IDA has too: its name, this crate's value, and C IDA's.
     pub fn counters(&self) -> impl Iterator<Item = (&'static str, u64, u64)> + use<> {
-        let pairs = (self.wrapper.solution.stats.counters()).zip(self.c.solution.stats.counters());
+        let pairs = (self.wrapper.solution.stats.counters_of_ida())
+            .zip(self.c.solution.stats.counters_of_ida());
         pairs.map(|((name, wrapper), (_, c))| (name, wrapper, c))
     }
 }

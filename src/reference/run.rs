@@ -1,11 +1,12 @@
 //! One side of a comparison.
 
+use crate::api::{Arguments, Ida};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
 use crate::ffi::plain::{EventSink, Job, Request};
-use crate::problem::{Floats, Provided, collect_floats};
+use crate::problem::{Floats, Provided, Times};
 use crate::results::{Flag, Solution};
-use crate::solver::{Engine, Ida, Recorder};
+use crate::run::{Engine, Recorder};
 
 /// What one side computed, whether or not it reached the end.
 #[derive(Debug)]
@@ -22,8 +23,7 @@ impl Run {
     /// Solves from the arguments that [`load`] has read. It is an error if no run begins, or if the
     /// run is interrupted.
     pub(super) fn of_wrapper<D>(solver: &mut Ida<'_, D>) -> Result<Self, Error> {
-        let engine = &mut solver.engine;
-        let mut error = match engine.solve(&mut solver.callbacks) {
+        let mut error = match solver.solve_arguments() {
             Ok(solution) => {
                 return Ok(Self {
                     solution,
@@ -35,10 +35,10 @@ impl Run {
             }
             Err(error) => error,
         };
-        let options = &engine.options;
+        let (engine, options) = (&solver.engine, &solver.engine.options);
         let mut solution = match error.take_partial() {
             Some(partial) => partial,
-            None => Recorder::new(0, engine.y0.len(), options)?.finish(&options.names),
+            None => Recorder::new(0, solver.arguments.y0.len(), options)?.finish(&options.names),
         };
         (solution.flag, solution.stats) = (Flag::Failed, engine.stats());
         Ok(Self {
@@ -98,23 +98,25 @@ pub(super) fn load<D>(
     y0: impl Floats,
     yp0: impl Floats,
 ) -> Result<(), Error> {
-    collect_floats("tspan", tspan, &mut solver.engine.times)?;
-    solver.read_start(y0, yp0)?;
-    solver.engine.check_times()?;
-    solver.engine.check_start()
+    solver.arguments.read(tspan, y0, yp0)?;
+    Times::check_all(&solver.arguments.times)?;
+    solver.engine.check_start(solver.arguments.start())
 }
 
-/// The loaded run as it stands, with the tolerances that it starts from.
-pub(super) fn request(engine: &Engine, provided: Provided) -> Request<'_> {
-    let (options, usual) = (&engine.options, engine.usual_tolerances.as_ref());
+/// The loaded run.
+pub(super) fn request<'r>(
+    engine: &'r Engine,
+    arguments: &'r Arguments,
+    provided: Provided,
+) -> Request<'r> {
+    let options = &engine.options;
     Request {
         options,
         provided,
-        times: &engine.times,
-        y0: &engine.y0,
-        yp0: &engine.yp0,
-        tolerances: usual.unwrap_or(&options.tolerances),
-        adjustable_tolerances: usual.is_some(),
+        times: &arguments.times,
+        y0: &arguments.y0,
+        yp0: &arguments.yp0,
+        adjustable_tolerances: engine.changed_tolerances(),
         linsolver: options.linsolver.clone(),
         step_limit: options.step_limit(),
     }

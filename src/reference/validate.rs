@@ -2,6 +2,7 @@
 
 use super::comparison::Comparison;
 use super::run::{Run, load, request};
+use crate::api::Ida;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::{IDA_ERR_FAIL, IDA_TOO_MUCH_WORK};
 use crate::ffi::fusing::sundials_fuses_multiply_adds;
@@ -11,7 +12,6 @@ use crate::jacobian::Layout;
 use crate::memory;
 use crate::problem::{Checked, Floats, Kernels, LinSolver, System};
 use crate::results::LinSolverUsed;
-use crate::solver::Ida;
 
 impl<D> Ida<'_, D> {
     /// Runs [`solve`](Self::solve), then the same problem and options on C IDA, and compares the
@@ -81,11 +81,8 @@ impl<D> Ida<'_, D> {
         let params = memory::copied(self.params())?;
         let wrapper = Run::of_wrapper(self)?;
         let data_is_reset = reset.map(|reset| reset(self.data_mut())).is_some();
-        let request = request(&self.engine, self.callbacks.provided());
-        let problem = Checked {
-            system: &mut self.callbacks,
-            options: request.options,
-        };
+        let request = request(&self.engine, &self.arguments, self.callbacks.provided());
+        let problem = Checked::new(&mut self.callbacks, request.options);
         let lent = Lent {
             problem,
             params,
@@ -149,7 +146,12 @@ fn follow_in_c(
              `compare_with_c_resetting`",
         );
     }
-    Ok(Comparison::new(wrapper, c, request.tolerances, caveats))
+    Ok(Comparison::new(
+        wrapper,
+        c,
+        &request.options.tolerances,
+        caveats,
+    ))
 }
 
 fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
@@ -168,6 +170,10 @@ fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
         (
             has.model && !has.jacobian && !has.jac_times,
             "C IDA took difference quotients in place of the model's exact derivatives",
+        ),
+        (
+            options.max_err_test_fails.is_some_and(|limit| limit < 3),
+            "C IDA allows three failures of the error test, however low `max_err_test_fails` is",
         ),
         (
             options.sparsity.is_some(),

@@ -45,12 +45,15 @@ macro_rules! stats {
     ($($(#[$doc:meta])* $counter:ident,)*) => {
         /// The work done since the last `solve` or `init_step` began. Counters add up across
         /// restarts. Each field names the C function that it comes from.
-        #[derive(Clone, Copy, Debug, Default, PartialEq)]
+        #[derive(Clone, Copy, Debug, Default)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
         #[cfg_attr(feature = "serde", serde(default))]
         #[non_exhaustive]
         pub struct Stats {
             $($(#[$doc])* pub $counter: u64,)*
+            /// Residual calls by the [safeguards](crate::Builder::safeguards). C IDA makes none, and
+            /// `==` leaves them out.
+            pub audit_res_evals: u64,
             /// The order of the last step (`IDAGetLastOrder`); 0 before the first.
             pub last_order: u64,
             /// The order of the next step (`IDAGetCurrentOrder`); 0 before the first.
@@ -71,15 +74,40 @@ macro_rules! stats {
             /// These figures, with the counters of an earlier stretch added.
             pub(crate) fn after(mut self, earlier: &Self) -> Self {
                 $(self.$counter += earlier.$counter;)*
+                self.audit_res_evals += earlier.audit_res_evals;
                 self
             }
 
             /// Each counter with the name of its field.
             pub fn counters(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
+                self.counters_of_ida().chain([("audit_res_evals", self.audit_res_evals)])
+            }
+
+            pub(crate) fn counters_of_ida(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
                 [$((stringify!($counter), self.$counter)),*].into_iter()
             }
         }
     };
+}
+
+impl PartialEq for Stats {
+    fn eq(&self, other: &Self) -> bool {
+        let position = |stats: &Self| {
+            let sizes = [
+                stats.initial_step,
+                stats.last_step,
+                stats.current_step,
+                stats.current_time,
+            ];
+            (
+                stats.last_order,
+                stats.current_order,
+                sizes,
+                stats.linear_solver,
+            )
+        };
+        self.counters_of_ida().eq(other.counters_of_ida()) && position(self) == position(other)
+    }
 }
 
 stats! {
@@ -116,7 +144,8 @@ stats! {
     jtimes_evals,
     /// Set-ups for Jacobian-vector products (`IDAGetNumJTSetupEvals`).
     jtsetup_evals,
-    /// IDA's calls of the root function (`IDAGetNumGEvals`). A restart makes up to five more.
+    /// The calls of the root function that C IDA makes too (`IDAGetNumGEvals`). The
+    /// [safeguards](crate::Builder::safeguards) make some more.
     root_evals,
     /// Evaluations of the sensitivity equations (`IDAGetSensNumResEvals`).
     sens_res_evals,

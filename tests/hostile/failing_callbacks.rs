@@ -410,3 +410,22 @@ fn a_solver_works_inside_the_callback_of_another() {
     let solution = outer.solve([0.0, 1.0], [0.0], [1.0]).unwrap();
     assert_near(solution.values.y[[1, 0]], 1.0 - (-1.0_f64).exp(), 1e-5);
 }
+
+#[test]
+fn a_retry_that_is_granted_sends_no_message() {
+    let (mut calls, mut messages) = (0, Vec::new());
+    let builder = decay()
+        .linsolver(LinSolver::spgmr())
+        .jac_times_setupfn(|_, _| {
+            calls += 1;
+            sundials_ida::anyhow::ensure!(calls != 5, Recoverable);
+            Ok(())
+        })
+        .jac_times_vecfn(|_, at, v, jv| {
+            jv.copy_from_slice(&[(at.cj + 1.0) * v[0], v[1] - 2.0 * v[0]])
+        })
+        .err_handler(|message| messages.push(message.clone()));
+    let solution = builder.build().unwrap().solve([0.0, 1.0], Y0, YP0).unwrap();
+    assert_near(solution.values.y[[1, 0]], f64::exp(-1.0), 1e-6);
+    assert_eq!(messages, []);
+}

@@ -651,11 +651,12 @@ fn counters_and_progress_add_up_across_restarts() {
         .unwrap()
         .stats;
         assert_eq!(
-            stats.res_evals + stats.lin_res_evals + stats.prec_res_evals,
+            stats.res_evals + stats.lin_res_evals + stats.prec_res_evals + stats.audit_res_evals,
             residuals
         );
-        // Each correction takes two more calls. The root takes three, of which one replaces IDA's own.
-        assert_eq!((stats.root_evals + 3 * 2 + 2, stats.restarts), (roots, 3));
+        // The two stop times take one more call each. The root takes one, three for the noise, one
+        // for the error and two for the trend; and three more because it is an exact zero.
+        assert_eq!((stats.root_evals + 2 + 7 + 3, stats.restarts), (roots, 3));
         assert_eq!(reports, Vec::from_iter(1..=stats.steps));
     }
 }

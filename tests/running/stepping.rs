@@ -481,3 +481,16 @@ fn a_run_goes_on_after_a_singular_matrix() {
         assert_near(solver.step(1.0).unwrap().y[0], f64::exp(-1.0), 1e-5);
     }
 }
+
+#[test]
+fn every_limit_on_the_failures_of_the_error_test_is_obeyed() {
+    for limit in 1..=5 {
+        let builder = decay().first_step_size(1.0).max_err_test_fails(limit);
+        let mut solver = started(builder);
+        let error = failure(solver.step(9.0), ErrorKind::ErrFail, &["error test"]);
+        assert_eq!(
+            (error.code(), solver.stats().err_test_fails),
+            (Some(-3), limit as u64)
+        );
+    }
+}

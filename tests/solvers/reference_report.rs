@@ -120,7 +120,7 @@ fn failed_runs_are_compared() {
         (decay().max_steps(5), ErrorKind::TooMuchWork),
         (decay().rtol(1e-20).atol(1e-20), ErrorKind::TooMuchAcc),
         (
-            decay().first_step_size(0.4).max_err_test_fails(1),
+            decay().first_step_size(0.4).max_err_test_fails(3),
             ErrorKind::ErrFail,
         ),
         (

@@ -10,7 +10,7 @@ use crate::memory;
 use crate::names::Number;
 use crate::problem::{Checked, InitCond, System, callback_failed};
 use crate::results::{Solution, Stats};
-use crate::solver::{Engine, Recording, indistinguishable};
+use crate::run::{Engine, History, indistinguishable};
 
 /// The objective and its derivatives, from the current time to the end of the run.
 pub(super) struct Sums {
@@ -27,6 +27,8 @@ pub(super) struct Backward<'b> {
     objective: &'b dyn DifferentiableObjective,
     solution: &'b Solution,
     adjoint: Engine,
+    /// The values and the derivatives from which it starts.
+    start: [Vec<f64>; 2],
     at: Linearised,
     rate_matrix: RateMatrix,
     sums: Sums,
@@ -41,13 +43,14 @@ impl<'b> Backward<'b> {
         system: &'b mut dyn System,
         objective: &'b dyn DifferentiableObjective,
         solution: &'b Solution,
-        recording: &Recording,
+        history: &History,
     ) -> Result<Self, Error> {
         let options = &forward.options;
-        let (n, params) = (forward.y0.len(), options.params.len());
+        let (n, params) = (solution.values.y.ncols(), options.params.len());
         let times = &solution.values.t;
         let mut backward = Self {
             adjoint: Engine::new(adjoint_options(options, n, &solution.stats)?),
+            start: [memory::filled(0.0, 2 * n)?, memory::filled(0.0, 2 * n)?],
             at: Linearised::new(n, params)?,
             rate_matrix: RateMatrix::new(n, true)?,
             sums: Sums {
@@ -57,7 +60,7 @@ impl<'b> Backward<'b> {
                 stats: Stats::default(),
             },
             sizes: Sizes::new(
-                &recording.peaks,
+                &history.peaks,
                 (times[times.len() - 1] - times[0]).abs(),
                 options,
             )?,
@@ -68,8 +71,6 @@ impl<'b> Backward<'b> {
             solution,
         };
         backward.measure_objective()?;
-        backward.adjoint.y0 = memory::filled(0.0, 2 * n)?;
-        backward.adjoint.yp0 = memory::filled(0.0, 2 * n)?;
         Ok(backward)
     }
 
@@ -106,13 +107,13 @@ impl<'b> Backward<'b> {
         })
     }
 
-    pub fn run(mut self, recording: Recording) -> Result<Sums, Error> {
+    pub fn run(mut self, history: History) -> Result<Sums, Error> {
         let times = &self.solution.values.t;
         let mut rows = (0..times.len()).rev().peekable();
         let mut end = times[times.len() - 1];
         let direction = (end - times[0]).signum();
-        let mut last_stretch = Some(recording.dense);
-        for (index, checkpoint) in recording.checkpoints.iter().enumerate().rev() {
+        let mut last_stretch = Some(history.dense);
+        for (index, checkpoint) in history.checkpoints.iter().enumerate().rev() {
             let start = checkpoint.t;
             let dense = match last_stretch.take() {
                 Some(dense) => dense,
@@ -233,14 +234,17 @@ impl<'b> Backward<'b> {
     fn factor(&mut self, t: f64, unknowns: Unknowns) -> Result<(), Error> {
         let (system, options) = (&mut *self.system, &self.forward.options);
         let point = self.at.point(t, &options.params);
-        (self.rate_matrix).factor(&mut Checked { system, options }, point, unknowns)?;
+        (self.rate_matrix).factor(&mut Checked::new(system, options), point, unknowns)?;
         for (j, algebraic) in self.at.algebraic.iter_mut().enumerate() {
             *algebraic = self.rate_matrix.is_algebraic(j);
         }
         Ok(())
     }
 
-    fn equations<'e>(&'e mut self, stretch: Stretch<'e>) -> (Equations<'e>, &'e mut Engine) {
+    fn equations<'e>(
+        &'e mut self,
+        stretch: Stretch<'e>,
+    ) -> (Equations<'e>, &'e mut Engine, &'e [Vec<f64>; 2]) {
         let equations = Equations {
             model: self.system.model().expect("`gradient` has checked"),
             objective: self.objective,
@@ -249,7 +253,7 @@ impl<'b> Backward<'b> {
             factors: &self.factors,
             at: &mut self.at,
         };
-        (equations, &mut self.adjoint)
+        (equations, &mut self.adjoint, &self.start)
     }
 
     /// Carries the sums from `from` back to `to`.
@@ -258,11 +262,10 @@ impl<'b> Backward<'b> {
             return Ok(());
         }
         self.prepare_start(stretch, from)?;
-        let (equations, adjoint) = self.equations(stretch);
-        adjoint.times = vec![from, to];
+        let (equations, adjoint, [y0, yp0]) = self.equations(stretch);
         adjoint.options.tstop = Some(to);
         let piece = adjoint
-            .solve(&mut equations.into_callbacks())
+            .solve(&mut equations.into_callbacks(), &[from, to], (y0, yp0))
             .map_err(|error| {
                 let activity = "in the backward pass, whose unknowns 2j and 2j + 1 belong to y[j]";
                 error.with_state(None).during(activity)
@@ -304,10 +307,10 @@ impl<'b> Backward<'b> {
         self.rate_matrix.solve(&mut at.lambda);
         at.pull_back();
 
-        let adjoint = &mut self.adjoint;
+        let (adjoint, [y0, yp0]) = (&mut self.adjoint, &mut self.start);
         for j in 0..at.y.len() {
-            (adjoint.y0[2 * j], adjoint.y0[2 * j + 1]) = (self.sums.state[j], at.lambda[j]);
-            adjoint.yp0[2 * j] = if at.algebraic[j] {
+            (y0[2 * j], y0[2 * j + 1]) = (self.sums.state[j], at.lambda[j]);
+            yp0[2 * j] = if at.algebraic[j] {
                 0.0
             } else {
                 at.f_y[j] - at.g_y[j]
@@ -317,10 +320,7 @@ impl<'b> Backward<'b> {
         tolerances.atol = self
             .sizes
             .absolute_tolerances(&self.rate_matrix, tolerances.rtol)?;
-        if first_non_finite(&adjoint.y0)
-            .or(first_non_finite(&adjoint.yp0))
-            .is_some()
-        {
+        if first_non_finite(y0).or(first_non_finite(yp0)).is_some() {
             let message = format!(
                 "a derivative of the model or of the objective is not finite at t = {}; make them \
                  smooth there",
@@ -333,7 +333,7 @@ impl<'b> Backward<'b> {
 
     fn error(&mut self, failure: Failure, t: f64) -> Error {
         let (system, options) = (&mut *self.system, &self.forward.options);
-        let refusal = Checked { system, options }.refusal(failure, t, self.at.y.len());
+        let refusal = Checked::new(system, options).refusal(failure, t, self.at.y.len());
         refusal.into_error(&options.names).at(t)
     }
 }

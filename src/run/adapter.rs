@@ -1,35 +1,37 @@
 //! Answers IDA's callbacks from the user's problem, and remembers what went wrong.
 
-use super::departure::Departures;
-use super::forward::Forward;
-use super::watch::Watch;
 use crate::autodiff::Point;
 use crate::error::{Error, invalid};
-use crate::ffi::{Callbacks, Probe, Reply, SensitivityVectors, flags};
+use crate::ffi::{Probe, Reply, Responder, SensitivityVectors, flags};
 use crate::kernels::passes;
 use crate::linear::Linear;
-use crate::problem::{Checked, Linearization, Provided, Refusal, Setback};
+use crate::problem::{Checked, Linearization, Options, Provided, Refusal, Setback};
+use crate::sensitivity::Forward;
 
-/// The part of a session that callbacks work with.
+/// The part of the stepper that callbacks work with.
 pub(super) struct Work {
-    pub provided: Provided,
     /// No absolute tolerance is zero or so small that its inverse overflows.
     pub atol_is_normal: bool,
     pub linear: Linear,
     pub forward: Option<Forward>,
-    pub watch: Watch,
-    pub departures: Departures,
     pub correcting_start: bool,
-    /// The root function's calls since the last restart.
-    pub root_calls: u64,
-    /// Calls in this run that C IDA would have made and counted itself.
-    pub root_calls_for_ida: u64,
-    /// IDA may have marked a root function as inactive, and a plain restart would keep the mark.
-    pub roots_need_reset: bool,
     /// What ended the current call. IDA does not always notice, so this is looked at after each.
     pub fatal: Option<Error>,
     /// The last recoverable failure in the current call.
     pub setback: Option<Setback>,
+}
+
+impl Work {
+    pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
+        Ok(Self {
+            atol_is_normal: false,
+            linear: Linear::new(n, options, provided)?,
+            forward: Forward::new(n, options, provided.model)?,
+            correcting_start: false,
+            fatal: None,
+            setback: None,
+        })
+    }
 }
 
 pub(super) struct Adapter<'c> {
@@ -82,17 +84,14 @@ impl Adapter<'_> {
     }
 }
 
-impl Callbacks for Adapter<'_> {
+impl Responder for Adapter<'_> {
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) -> Reply {
         let result = self.problem.residual(t, y, yp, r);
         self.reply(result)
     }
 
-    fn weights(&mut self, y: &[f64], weights: &mut [f64], probe: Probe<'_>) -> Reply {
-        if let Err(error) = self.work.watch.look(&mut self.problem, probe) {
-            return self.refuse(error.into());
-        }
-        let tolerances = &self.problem.options.tolerances;
+    fn weights(&mut self, y: &[f64], weights: &mut [f64]) -> Reply {
+        let tolerances = self.problem.tolerances;
         if let Some(forward) = &mut self.work.forward {
             forward.note_state(y, tolerances);
         }
@@ -103,7 +102,7 @@ impl Callbacks for Adapter<'_> {
 
     fn tolerances_are_attainable(&self) -> bool {
         // A weight is at most 1 / (rtol·|y|), unless that overflows.
-        let tolerances = &self.problem.options.tolerances;
+        let tolerances = self.problem.tolerances;
         tolerances.rtol >= 2.0 * f64::EPSILON && self.work.atol_is_normal
     }
 
@@ -112,29 +111,12 @@ impl Callbacks for Adapter<'_> {
         let options = self.problem.options;
         passes::error_weights(
             options.isa,
-            options.tolerances.rtol,
+            self.problem.tolerances.rtol,
             &forward.atol,
             s,
             weights,
         );
         self.check_weights(weights)
-    }
-
-    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Reply {
-        let result = self.problem.roots(t, y, yp, g);
-        let work = &mut *self.work;
-        let starts_at_zero = work.root_calls == 0 && g.contains(&0.0);
-        work.departures.follow(t, g, work.root_calls);
-        // IDA would look just past that zero, as planning the departure has done in its place.
-        work.root_calls_for_ida += u64::from(starts_at_zero && !g.contains(&0.0));
-        // IDA marks a function that is zero at the start, and looks once more just after it.
-        match work.root_calls {
-            0 => work.roots_need_reset = g.contains(&0.0),
-            1 if result.is_ok() => work.roots_need_reset &= g.contains(&0.0),
-            _ => {}
-        }
-        work.root_calls += 1;
-        self.reply(result)
     }
 
     fn jacobian(&mut self, at: &Linearization<'_>, matrix: &mut [f64], probe: Probe<'_>) -> Reply {

@@ -5,12 +5,12 @@ mod options;
 
 use std::fmt;
 
-use super::engine::Engine;
 use super::ida::Ida;
 use crate::autodiff::Model;
 use crate::error::Error;
 use crate::memory;
 use crate::problem::{Callbacks, InitCond, Options, Outcome, System, collect};
+use crate::run::Engine;
 
 /// The options and callbacks of an [`Ida`], under the names of scikits.odes.
 ///
@@ -251,6 +251,7 @@ impl<'a, D> Builder<'a, D> {
         Ok(Ida {
             engine: Engine::new(self.options),
             callbacks: self.callbacks,
+            arguments: Default::default(),
         })
     }
 }

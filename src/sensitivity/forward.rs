@@ -12,7 +12,7 @@ use crate::linear::{RateMatrix, Unknowns};
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Callee, Checked, InitCond, Options, Refusal, Tolerances};
 
-pub(super) struct Forward {
+pub(crate) struct Forward {
     /// The sensitivities at the session's time, one after the other.
     pub values: Vec<f64>,
     /// Their derivatives at the last restart.

@@ -4,7 +4,7 @@ use crate::error::{Error, require};
 use crate::problem::check_time;
 
 #[derive(Default)]
-pub(super) struct Stops {
+pub(crate) struct Stops {
     /// The pending `tstop`.
     pub single: Option<f64>,
     /// Listed stop times up to here are done with.
@@ -34,7 +34,7 @@ impl Stops {
 }
 
 /// Checks that a run at `t` can still reach `tstop`.
-pub(super) fn check_ahead(tstop: Option<f64>, t: f64, direction: Option<f64>) -> Result<(), Error> {
+pub(crate) fn check_ahead(tstop: Option<f64>, t: f64, direction: Option<f64>) -> Result<(), Error> {
     let Some(tstop) = tstop else { return Ok(()) };
     check_time("tstop", tstop)?;
     require!(

@@ -4,13 +4,14 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::time::Instant;
 
-use super::engine::Engine;
+use super::arguments::Arguments;
 use crate::error::Error;
-use crate::ffi::Task;
 use crate::problem::{
-    Absolute, Callbacks, CancelToken, Floats, Outcome, Tolerances, callback_failed, collect_floats,
+    Absolute, Callbacks, CancelToken, Checked, Floats, Outcome, Times, Tolerances, callback_failed,
+    collect_floats,
 };
 use crate::results::{Flag, Row, Solution, Stats, Step};
+use crate::run::{Engine, Goal};
 
 /// A solver for F(t, y, y') = 0.
 ///
@@ -64,14 +65,10 @@ use crate::results::{Flag, Row, Solution, Stats, Step};
 pub struct Ida<'a, D: 'a = ()> {
     pub(crate) engine: Engine,
     pub(crate) callbacks: Callbacks<'a, D>,
+    pub(crate) arguments: Arguments,
 }
 
 impl<'a, D> Ida<'a, D> {
-    pub(crate) fn read_start(&mut self, y0: impl Floats, yp0: impl Floats) -> Result<(), Error> {
-        collect_floats("y0", y0, &mut self.engine.y0)?;
-        collect_floats("yp0", yp0, &mut self.engine.yp0)
-    }
-
     /// Integrates from `y0` and `yp0` at `tspan[0]`, and gives one row for each time in `tspan`.
     ///
     /// The times must only increase or only decrease; repeats are allowed. The run ends early, with
@@ -86,9 +83,16 @@ impl<'a, D> Ida<'a, D> {
         y0: impl Floats,
         yp0: impl Floats,
     ) -> Result<Solution, Error> {
-        collect_floats("tspan", tspan, &mut self.engine.times)?;
-        self.read_start(y0, yp0)?;
-        self.engine.solve(&mut self.callbacks)
+        self.arguments.read(tspan, y0, yp0)?;
+        self.solve_arguments()
+    }
+
+    pub(crate) fn solve_arguments(&mut self) -> Result<Solution, Error> {
+        (self.engine).solve(
+            &mut self.callbacks,
+            &self.arguments.times,
+            self.arguments.start(),
+        )
     }
 
     /// Like [`solve`](Self::solve), without a guess for the derivatives. It needs
@@ -96,11 +100,11 @@ impl<'a, D> Ida<'a, D> {
     /// [mass form](Ida::mass_form) sets by itself. Row 0 shows 0 for the derivatives of algebraic
     /// variables.
     pub fn solve_from(&mut self, tspan: impl Floats, y0: impl Floats) -> Result<Solution, Error> {
-        collect_floats("tspan", tspan, &mut self.engine.times)?;
-        collect_floats("y0", y0, &mut self.engine.y0)?;
-        let (t0, _) = self.engine.check_times()?;
-        self.engine.guess_derivatives(&mut self.callbacks, t0)?;
-        self.engine.solve(&mut self.callbacks)
+        self.arguments.read(tspan, y0, [0.0; 0])?;
+        let (t0, _) = Times::check_all(&self.arguments.times)?;
+        let problem = Checked::new(&mut self.callbacks, &self.engine.options);
+        self.arguments.guess_derivatives(problem, t0)?;
+        self.solve_arguments()
     }
 
     /// Like [`solve`](Self::solve), but hands each output and each event to `each` and stores
@@ -123,19 +127,26 @@ impl<'a, D> Ida<'a, D> {
         yp0: impl Floats,
         mut each: impl FnMut(&Row<'_>) -> R,
     ) -> Result<Flag, Error> {
-        self.read_start(y0, yp0)?;
+        self.arguments.read_start(y0, yp0)?;
         let mut times = tspan.into_iter().map(|t| *t.borrow());
-        (self.engine).solve_each(&mut self.callbacks, &mut times, &mut |row| {
-            let result = each(row).into_result();
-            result.map_err(|error| callback_failed("the callback of `solve_each`", row.t, error))
-        })
+        (self.engine).solve_each(
+            &mut self.callbacks,
+            &mut times,
+            self.arguments.start(),
+            &mut |row| {
+                let result = each(row).into_result();
+                result
+                    .map_err(|error| callback_failed("the callback of `solve_each`", row.t, error))
+            },
+        )
     }
 
     /// Starts a run for [`step`](Self::step) and [`one_step`](Self::one_step), and gives the
     /// initial values, corrected if [`compute_initcond`](crate::Builder::compute_initcond) is set.
     pub fn init_step(&mut self, t0: f64, y0: impl Floats, yp0: impl Floats) -> Result<Step, Error> {
-        self.read_start(y0, yp0)?;
-        self.engine.init_step(&mut self.callbacks, t0)
+        self.arguments.read_start(y0, yp0)?;
+        self.engine
+            .init_step(&mut self.callbacks, t0, self.arguments.start())
     }
 
     /// Integrates to `t`. The first call fixes the direction of the run.
@@ -159,7 +170,7 @@ impl<'a, D> Ida<'a, D> {
     /// # Ok::<(), sundials_ida::Error>(())
     /// ```
     pub fn step(&mut self, t: f64) -> Result<Step, Error> {
-        self.engine.step(&mut self.callbacks, t, Task::Normal)
+        self.engine.step(&mut self.callbacks, Goal::Time(t))
     }
 
     /// Takes a single internal step, which may go beyond `towards`. That time only gives the first
@@ -167,7 +178,7 @@ impl<'a, D> Ida<'a, D> {
     /// back the end of the step already taken.
     pub fn one_step(&mut self, towards: f64) -> Result<Step, Error> {
         self.engine
-            .step(&mut self.callbacks, towards, Task::OneStep)
+            .step(&mut self.callbacks, Goal::StepTowards(towards))
     }
 
     /// The state at `t`, without moving the run.
@@ -183,8 +194,9 @@ impl<'a, D> Ida<'a, D> {
     /// scikits.odes). Counters, quadratures and a pending stop time carry on, and the next step may
     /// go either way. At a root, a bounce is treated as in [`Event::y_mut`](crate::Event::y_mut).
     pub fn reinit(&mut self, t: f64, y: impl Floats, yp: impl Floats) -> Result<Step, Error> {
-        self.read_start(y, yp)?;
-        self.engine.reinit(&mut self.callbacks, t)
+        self.arguments.read_start(y, yp)?;
+        self.engine
+            .reinit(&mut self.callbacks, t, self.arguments.start())
     }
 
     /// Restarts the run where it stands, as any jump in the equations requires, and gives the state
@@ -209,7 +221,8 @@ impl<'a, D> Ida<'a, D> {
     /// Changes the tolerances, from the next step on and for later runs. No restart is needed.
     pub fn set_tolerances(&mut self, rtol: f64, atol: f64) -> Result<(), Error> {
         let atol = Absolute::Shared(atol);
-        self.engine.set_tolerances(Tolerances { rtol, atol })
+        self.engine
+            .set_tolerances(&mut self.callbacks, Tolerances { rtol, atol })
     }
 
     /// Like [`set_tolerances`](Self::set_tolerances), with one absolute tolerance per variable.
@@ -217,7 +230,8 @@ impl<'a, D> Ida<'a, D> {
         let mut list = Vec::new();
         collect_floats("atol", atol, &mut list)?;
         let atol = Absolute::PerVariable(list);
-        self.engine.set_tolerances(Tolerances { rtol, atol })
+        self.engine
+            .set_tolerances(&mut self.callbacks, Tolerances { rtol, atol })
     }
 
     /// Replaces the root function with one of `count` entries. A run under way restarts where it is.
@@ -253,8 +267,8 @@ impl<'a, D> Ida<'a, D> {
     /// # Errors
     /// If their number changes, or one is not finite.
     pub fn set_params(&mut self, params: impl Floats) -> Result<(), Error> {
-        collect_floats("params", params, &mut self.engine.spare)?;
-        self.engine.set_params()
+        collect_floats("params", params, &mut self.arguments.spare)?;
+        self.engine.set_params(&self.arguments.spare)
     }
 
     /// Ends any call that is still running at `deadline`, with

@@ -284,6 +284,13 @@ impl<D> Builder<'_, D> {
         self
     }
 
+    /// Whether to guard against the ways in which C IDA goes wrong; on by default. With `false`, a
+    /// run makes C IDA's calls and no others.
+    pub fn safeguards(mut self, on: bool) -> Self {
+        self.options.skip_safeguards = !on;
+        self
+    }
+
     /// Whether to look for the cause when a run fails; on by default. That calls the residual and
     /// the Jacobian some more, so turn it off where failures are routine.
     pub fn diagnose(mut self, diagnose: bool) -> Self {

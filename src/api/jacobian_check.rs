@@ -1,6 +1,6 @@
 //! The public check of a hand-written Jacobian.
 
-use super::Ida;
+use super::ida::Ida;
 use crate::autodiff::Point;
 use crate::diagnose::{self, JacobianCheck};
 use crate::error::{Error, require};
@@ -76,6 +76,6 @@ fn check(
     options.validate_size(y.len())?;
     options.validate_state(["y", "yp"], y, yp)?;
     let p = &options.params;
-    diagnose::check_jacobian(Checked { system, options }, Point { t, y, yp, p })
+    diagnose::check_jacobian(Checked::new(system, options), Point { t, y, yp, p })
         .map_err(|error| error.during("could not check the Jacobian"))
 }

@@ -1,0 +1,12 @@
+//! The solver as users build and hold it. This is the only layer that is generic over their data.
+
+mod arguments;
+mod builder;
+mod ida;
+mod jacobian_check;
+mod solution_at;
+
+#[cfg(feature = "reference")]
+pub(crate) use arguments::Arguments;
+pub use builder::{Builder, Problem};
+pub use ida::Ida;

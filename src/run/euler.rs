@@ -1,0 +1,63 @@
+//! Minute implicit Euler steps of our own. They show where the equations lead from a state whose
+//! derivatives cannot be trusted, and never become part of the solution.
+
+use super::state::State;
+use crate::error::Error;
+use crate::linear::Fresh;
+use crate::memory;
+use crate::problem::{Checked, Refusal};
+
+const MAX_ITERATIONS: usize = 6;
+
+#[derive(Default)]
+pub(super) struct Euler {
+    pub fresh: Fresh,
+    pub state: State,
+    previous: Vec<f64>,
+    residual: Vec<f64>,
+}
+
+impl Euler {
+    /// Factors the matrix for steps of the signed size `size` from `state`. Gives `false` if there
+    /// is none to be had.
+    pub fn prepare(&mut self, problem: &mut Checked<'_>, size: f64) -> Result<bool, Error> {
+        let at = self.state.point(&problem.options.params);
+        memory::refill_with_zeros(&mut self.residual, at.y.len())?;
+        let evaluated = self.fresh.residual(problem, at, &mut self.residual);
+        let factored =
+            evaluated.and_then(|()| self.fresh.factor(problem, at, &self.residual, size));
+        Ok(Refusal::if_fatal(factored)?.unwrap_or(false))
+    }
+
+    /// Moves `state` on by a step of the size that was prepared. Gives `false` if the residual fails.
+    pub fn step(&mut self, problem: &mut Checked<'_>, size: f64) -> Result<bool, Error> {
+        let state = &mut self.state;
+        memory::refill(&mut self.previous, state.y.iter().copied())?;
+        state.t += size;
+        (state.y.iter_mut().zip(&state.yp)).for_each(|(y, yp)| *y += size * yp);
+        for _ in 0..MAX_ITERATIONS {
+            let at = state.point(&problem.options.params);
+            if Refusal::if_fatal(self.fresh.residual(problem, at, &mut self.residual))?.is_none() {
+                return Ok(false);
+            }
+            self.fresh.solve(&mut self.residual);
+            // Solving for the rates keeps them exact where the step is lost in the rounding of y.
+            let mut converged = true;
+            for (j, correction) in self.residual.iter().enumerate() {
+                state.yp[j] -= correction / size;
+                let change = size * state.yp[j];
+                state.y[j] = self.previous[j] + change;
+                converged &=
+                    correction.abs() <= 1e-3 * change.abs() + f64::EPSILON * state.y[j].abs();
+            }
+            if converged {
+                break;
+            }
+        }
+        Ok(state
+            .y
+            .iter()
+            .chain(&state.yp)
+            .all(|value| value.is_finite()))
+    }
+}

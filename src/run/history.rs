@@ -1,0 +1,80 @@
+//! Keeping the steps of a run: all of them as dense output, or in stretches for the adjoint.
+
+use super::state::State;
+use crate::ffi::Probe;
+use crate::memory::{self, OutOfMemory};
+use crate::results::DenseOutput;
+
+#[derive(Default)]
+pub(crate) struct History {
+    /// The whole run, or its latest stretch.
+    pub dense: DenseOutput,
+    /// If set, a stretch ends after this many steps and at each restart.
+    stretch_steps: Option<usize>,
+    /// The start of each stretch.
+    pub checkpoints: Vec<State>,
+    /// With stretches: the largest size of each variable so far.
+    pub peaks: Vec<f64>,
+}
+
+impl History {
+    /// Keeps the last `steps` steps at most, and checkpoints from which to compute the rest again.
+    pub fn in_stretches(steps: usize) -> Self {
+        Self {
+            stretch_steps: Some(steps),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn restart(&mut self, origin: &State) -> Result<(), OutOfMemory> {
+        let t = origin.t;
+        if self.stretch_steps.is_some() {
+            self.begin_stretch(t, memory::copied(&origin.y)?, memory::copied(&origin.yp)?)?;
+        } else if self.dense.steps() == 0 {
+            self.dense.reset(t);
+        }
+        self.dense.cut(t);
+        Ok(())
+    }
+
+    fn begin_stretch(&mut self, t: f64, y: Vec<f64>, yp: Vec<f64>) -> Result<(), OutOfMemory> {
+        if self.peaks.is_empty() {
+            self.peaks = memory::filled(0.0, y.len())?;
+        }
+        raise_peaks(&mut self.peaks, &y);
+        self.dense.reset(t);
+        memory::push(&mut self.checkpoints, State { t, y, yp })
+    }
+
+    pub(super) fn record_step(&mut self, mut probe: Probe<'_>) -> Result<(), OutOfMemory> {
+        if (self.stretch_steps).is_some_and(|most| self.dense.steps() >= most) {
+            let (t, n) = (self.dense.span().1, self.peaks.len());
+            let (mut y, mut yp) = (memory::filled(0.0, n)?, memory::filled(0.0, n)?);
+            self.dense.evaluate(t, &mut y, &mut yp);
+            self.begin_stretch(t, y, yp)?;
+        }
+        self.dense.begin_piece(probe.time())?;
+        for order in 0..=probe.last_order() {
+            // A high derivative can overflow after a minute step, over which it has no effect.
+            let derivative = probe.derivative(order);
+            let Some(derivative) = derivative.filter(|d| d.iter().all(|x| x.is_finite())) else {
+                break;
+            };
+            self.dense.push_derivative(derivative)?;
+            if order == 0 {
+                raise_peaks(&mut self.peaks, derivative);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.dense.bytes() + 2 * self.checkpoints.len() * size_of_val(&self.peaks[..])
+    }
+}
+
+fn raise_peaks(peaks: &mut [f64], y: &[f64]) {
+    for (peak, y) in peaks.iter_mut().zip(y) {
+        *peak = peak.max(y.abs());
+    }
+}

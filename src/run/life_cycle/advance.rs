@@ -1,0 +1,265 @@
+//! Moving a run on, one step at a time, until there is something to report.
+
+use super::{ActiveRun, Restart, Stage};
+use crate::error::{Error, ErrorKind, require};
+use crate::events::check_ahead;
+use crate::ffi::flags;
+use crate::names::Number;
+use crate::problem::{Checked, Options};
+use crate::results::Flag;
+use crate::run::failure::{self, Leg};
+use crate::run::stepper::Breakdown;
+use crate::run::watch::message;
+
+/// How far to go.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Goal {
+    Time(f64),
+    /// One step, which takes its direction from this time.
+    StepTowards(f64),
+}
+
+/// Where a run came to rest, and why. Its state belongs to `t`, up to rounding.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival {
+    pub t: f64,
+    pub flag: Flag,
+}
+
+/// Whether IDA would refuse, or fail, to take a first step from one time to the other.
+pub(crate) fn indistinguishable(a: f64, b: f64) -> bool {
+    (a - b).abs() <= 4.0 * f64::EPSILON * (a.abs() + b.abs()) + 1e-290
+}
+
+impl ActiveRun {
+    /// Moves on to the goal, or to an event on the way.
+    pub fn advance(&mut self, problem: &mut Checked<'_>, goal: Goal) -> Result<Arrival, Error> {
+        let (Goal::Time(target) | Goal::StepTowards(target)) = goal;
+        let arrival = |t, flag| Ok(Arrival { t, flag });
+        if self.direction.is_none() && indistinguishable(self.t(), target) {
+            require!(
+                goal == Goal::Time(target),
+                "`towards` is {target}, where the run already is; give a time that shows which way \
+                 to go"
+            );
+            return arrival(target, Flag::Success);
+        }
+        if self.direction.is_none() {
+            let direction = (target - self.t()).signum();
+            check_ahead(self.stops.single, self.t(), Some(direction))?;
+            self.direction = Some(direction);
+        }
+        let direction = self.direction.expect("it has just been set");
+        loop {
+            self.restart_if_due(problem)?;
+            let (now, span) = (self.t(), self.stepper.span());
+            let fresh = span.count == 0;
+            let here =
+                |t: f64| (t - now) * direction <= 0.0 || (fresh && indistinguishable(now, t));
+            let arrived = goal == Goal::Time(target) && here(target);
+            let stop = self.stops.next(&problem.options.stop_times, direction);
+            if let Some(stop) = stop.filter(|&stop| here(stop) && (arrived || fresh)) {
+                self.stops.pass(stop);
+                return arrival(stop, Flag::TstopReturn);
+            }
+            if arrived {
+                return arrival(target, Flag::Success);
+            }
+            if stop.is_some_and(|stop| (stop - span.end) * direction < 0.0) {
+                // IDA has stepped past it. The state may not meet tolerances just tightened.
+                self.request(Restart::Corrected);
+                continue;
+            }
+            // A time within rounding of a stop time counts as that time.
+            let adjoins = |stop: &f64| {
+                let longest_step = 3.0 * (stop - self.stepper.origin().t).abs();
+                (stop - target).abs() <= 100.0 * f64::EPSILON * (stop.abs() + longest_step)
+            };
+            let aim = match goal {
+                // A mere hint may have been overtaken.
+                _ if fresh && here(target) => problem.options.initcond_horizon(now, self.direction),
+                _ => {
+                    (stop.filter(|stop| !self.roots.is_empty() && adjoins(stop))).unwrap_or(target)
+                }
+            };
+            if fresh {
+                self.prepare_first_step(problem, aim, stop)?;
+            }
+            let leg = Leg {
+                correcting_start: false,
+                from: now,
+                target: aim,
+                steps: 0,
+            };
+            if let Some(flag) = self.travel(problem, goal, leg, stop)? {
+                self.stepper
+                    .check_finite(problem.options)
+                    .inspect_err(|_| self.abandon())?;
+                if flag != Flag::Success {
+                    self.roots
+                        .note_event(&self.stepper, problem, &mut self.euler)?;
+                }
+                return arrival(self.t(), flag);
+            }
+        }
+    }
+
+    fn prepare_first_step(
+        &mut self,
+        problem: &mut Checked<'_>,
+        aim: f64,
+        stop: Option<f64>,
+    ) -> Result<(), Error> {
+        let (t, options) = (self.t(), problem.options);
+        // IDA tries a thousandth of the way, and must not lose that in the rounding of t.
+        let least = 4.0 * f64::EPSILON * t.abs();
+        let too_near = (1e-3 * (aim - t).abs() < least).then_some(least);
+        let size = options.first_step_size.or(too_near);
+        self.stepper
+            .set_first_step(size.map_or(0.0, |size| size.copysign(aim - t)))?;
+        (self.roots).after_launch(&self.stepper, problem, &mut self.euler, aim, stop)
+    }
+
+    /// Steps until there is something to report. Gives nothing if a restart must come first.
+    fn travel(
+        &mut self,
+        problem: &mut Checked<'_>,
+        goal: Goal,
+        mut leg: Leg,
+        stop: Option<f64>,
+    ) -> Result<Option<Flag>, Error> {
+        let (options, aim) = (problem.options, leg.target);
+        let direction = self.direction.unwrap_or(1.0);
+        self.stepper.forget_setback();
+        // The time up to which there is nothing to report.
+        let mut clear = leg.from;
+        loop {
+            let span = self.stepper.span();
+            if span.count > 0 {
+                let resolution = span.resolution();
+                let passed = matches!(goal, Goal::Time(_)) && (span.end - aim) * direction >= 0.0;
+                let end = if passed { aim } else { span.end };
+                if !self.roots.is_empty() {
+                    match self
+                        .roots
+                        .search(&mut self.stepper, problem, end, leg.steps > 0)
+                    {
+                        Ok(None) => {}
+                        Ok(Some(root)) => {
+                            return self.stepper.move_to(root).map(|()| Some(Flag::RootReturn));
+                        }
+                        Err(error) => return Err(self.stand_at(clear, error, options)),
+                    }
+                }
+                let wants = |stop: f64| !passed || (aim - stop) * direction >= -resolution;
+                if let Some(stop) =
+                    stop.filter(|&stop| (span.end - stop).abs() <= resolution && wants(stop))
+                {
+                    self.stops.pass(stop);
+                    return self.stepper.move_to(stop).map(|()| Some(Flag::TstopReturn));
+                }
+                if passed
+                    || (matches!(goal, Goal::StepTowards(_)) && (leg.steps > 0 || clear != end))
+                {
+                    match !passed && leg.steps > 0 && self.roots.is_empty() {
+                        true => self.stepper.accept_step()?,
+                        false => self.stepper.move_to(end)?,
+                    }
+                    return Ok(Some(Flag::Success));
+                }
+                clear = end;
+            }
+
+            if leg.steps >= options.step_limit() as u64 {
+                let text = format!("mxstep (`max_steps`) was used up at t = {}", Number(clear));
+                let said = vec![message(flags::IDA_ILL_INPUT, text)];
+                let breakdown = self.stepper.breakdown(flags::IDA_TOO_MUCH_WORK, said);
+                return self
+                    .break_down(problem, *breakdown, leg, clear)
+                    .map(|()| None);
+            }
+            let attempt = self
+                .stepper
+                .step(problem, aim, stop)
+                .inspect_err(|_| self.abandon())?;
+            leg.steps += self.stepper.span().count - span.count;
+            let breakdown = match attempt {
+                Err(breakdown) => breakdown,
+                Ok(()) => {
+                    self.stage = Stage::Stepping;
+                    let Err(error) = self.watch.after_step(&mut self.stepper, problem) else {
+                        continue;
+                    };
+                    let mut breakdown = self
+                        .stepper
+                        .breakdown(error.code().unwrap_or(0), Vec::new());
+                    breakdown.fatal = Some(error);
+                    breakdown
+                }
+            };
+            return self
+                .break_down(problem, *breakdown, leg, clear)
+                .map(|()| None);
+        }
+    }
+
+    /// Leaves the run at `t`, within the last step and fit to go on, and gives `error` back.
+    #[cold]
+    fn stand_at(&mut self, t: f64, error: Error, options: &Options) -> Error {
+        let t = match error.kind() {
+            ErrorKind::EventPileUp => self.roots.searched(),
+            _ => t,
+        };
+        let moved = self.stepper.move_to(self.stepper.span().clamp(t));
+        if moved
+            .and_then(|()| self.stepper.check_finite(options))
+            .is_err()
+        {
+            self.abandon();
+        }
+        error
+    }
+
+    /// Returns to the last good state, and either arranges another try or explains the failure.
+    #[cold]
+    fn break_down(
+        &mut self,
+        problem: &mut Checked<'_>,
+        breakdown: Breakdown,
+        leg: Leg,
+        clear: f64,
+    ) -> Result<(), Error> {
+        let (options, code) = (problem.options, breakdown.code);
+        if self.stepper.span().count == 0 {
+            // The restart is not corrected again, so there is only one second try.
+            let tries_again = self.stage == Stage::Launched { corrected: true }
+                && code == flags::IDA_ERR_FAIL
+                && breakdown.fatal.is_none()
+                && options.safeguards()
+                && self.stepper.learn_algebraic_rates(options)?;
+            // IDA has scaled its copy of y' by the step size, and would do so again.
+            self.stepper.return_to_origin();
+            self.request(Restart::AsIs);
+            if tries_again {
+                return Ok(());
+            }
+        } else {
+            let span = self.stepper.span();
+            let moved = match code == flags::IDA_TOO_MUCH_WORK && breakdown.fatal.is_none() {
+                true => self.stepper.accept_step(),
+                false => self.stepper.move_to(span.clamp(clear)),
+            };
+            // IDA counts a set-up that failed as done, and would go on with the broken matrix.
+            if matches!(code, flags::IDA_LSETUP_FAIL | flags::IDA_CONV_FAIL) {
+                self.request(Restart::AsIs);
+            }
+            if moved
+                .and_then(|()| self.stepper.check_finite(options))
+                .is_err()
+            {
+                self.abandon();
+            }
+        }
+        Err(failure::explain(&mut self.stepper, problem, breakdown, leg))
+    }
+}

@@ -1,0 +1,319 @@
+//! A run: its stages, and the one way to restart it.
+
+mod advance;
+
+use std::sync::Arc;
+
+pub(super) use advance::Arrival;
+pub(crate) use advance::{Goal, indistinguishable};
+
+use super::euler::Euler;
+use super::failure::{self, Leg};
+use super::history::History;
+use super::roots::Roots;
+use super::state::refuse_overflow;
+use super::stepper::Stepper;
+use super::watch::Watch;
+use crate::autodiff::Point;
+use crate::error::{Error, require};
+use crate::events::Stops;
+use crate::memory::{self, OutOfMemory};
+use crate::problem::{Checked, EventState, InitCond, Options, Provided, Tolerances};
+use crate::results::{Flag, Row, Stats, Step};
+
+pub(super) struct ActiveRun {
+    stage: Stage,
+    stepper: Stepper,
+    /// 1 or -1, once the run has been given a target.
+    direction: Option<f64>,
+    pub stops: Stops,
+    roots: Roots,
+    euler: Euler,
+    watch: Watch,
+    /// Tolerances that replace those of the settings, for this run.
+    pub tolerances: Option<Arc<Tolerances>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    /// A restart must come before the next step.
+    Due(Restart),
+    /// IDA has been started afresh, with or without a correction, and has taken no step.
+    Launched {
+        corrected: bool,
+    },
+    Stepping,
+    /// The run is over, and the next may reuse its memory.
+    Closed,
+    /// A failure may have left anything half done.
+    Broken,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Restart {
+    AsIs,
+    /// With the derivatives and the algebraic variables computed anew, if the settings ask for it.
+    Corrected,
+}
+
+impl ActiveRun {
+    pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
+        Ok(Self {
+            stage: Stage::Broken,
+            stepper: Stepper::new(n, options, provided)?,
+            direction: None,
+            stops: Stops::default(),
+            roots: Roots::default(),
+            euler: Euler::default(),
+            watch: Watch::default(),
+            tolerances: None,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.stepper.len()
+    }
+
+    pub fn t(&self) -> f64 {
+        self.stepper.t()
+    }
+
+    pub fn direction(&self) -> Option<f64> {
+        self.direction
+    }
+
+    pub fn can_go_on(&self) -> bool {
+        !matches!(self.stage, Stage::Closed | Stage::Broken)
+    }
+
+    pub fn is_broken(&self) -> bool {
+        self.stage == Stage::Broken
+    }
+
+    pub fn close(&mut self) {
+        if self.can_go_on() {
+            self.stage = Stage::Closed;
+        }
+    }
+
+    pub fn abandon(&mut self) {
+        self.stage = Stage::Broken;
+    }
+
+    pub fn history(&mut self) -> &mut Option<History> {
+        &mut self.watch.history
+    }
+
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.stepper.stats();
+        stats.root_evals = self.roots.calls();
+        stats.audit_res_evals = self.euler.fresh.calls();
+        stats
+    }
+
+    /// The state, under the time `t`.
+    #[inline]
+    pub fn row(&self, t: f64, flag: Flag, options: &Options) -> Row<'_> {
+        let crossings = self.roots.crossings(flag);
+        Row {
+            flag,
+            crossings,
+            ..self.stepper.row(t, options)
+        }
+    }
+
+    pub fn to_step(&self, t: f64, flag: Flag, options: &Options) -> Result<Step, OutOfMemory> {
+        Step::from_row(&self.row(t, flag, options))
+    }
+
+    /// Begins anew, as a new run would. `direction` only guides the correction of the start.
+    pub fn begin(
+        &mut self,
+        problem: &mut Checked<'_>,
+        start: Point<'_>,
+        correction: Option<InitCond>,
+        direction: Option<f64>,
+        history: Option<History>,
+    ) -> Result<(), Error> {
+        let options = problem.options;
+        self.stage = Stage::Broken;
+        self.stepper.begin(options, start.y);
+        self.roots.forget_calls();
+        self.euler.fresh.reset();
+        self.watch = Watch::new(
+            history,
+            problem.system.provided(),
+            options.linsolver.is_krylov(),
+        );
+        self.stops.single = options.tstop;
+        self.forget_roots(options)?;
+        self.place(start.t, (start.y, start.yp));
+        self.launch(problem, correction, direction)
+    }
+
+    /// Takes the root functions for new ones.
+    pub fn forget_roots(&mut self, options: &Options) -> Result<(), OutOfMemory> {
+        self.roots.reset(options)
+    }
+
+    fn place(&mut self, t: f64, state: (&[f64], &[f64])) {
+        self.stepper.place(t, state);
+        self.direction = None;
+        self.stops.start_at(t);
+    }
+
+    /// Restarts from a state of the user's, from which the run may go either way.
+    pub fn reinit(
+        &mut self,
+        problem: &mut Checked<'_>,
+        t: f64,
+        values: (&[f64], &[f64]),
+    ) -> Result<(), Error> {
+        match t == self.t() {
+            true => self.roots.keep_state(&self.stepper)?,
+            false => self.forget_roots(problem.options)?,
+        }
+        self.place(t, values);
+        self.roots.note_write(&self.stepper);
+        self.stage = Stage::Due(Restart::AsIs);
+        self.restart_if_due(problem)
+    }
+
+    /// Lends the state to a handler. The run is broken unless `resume` follows.
+    pub fn pause<'e>(
+        &'e mut self,
+        t: f64,
+        flag: Flag,
+        params: &'e mut [f64],
+    ) -> Result<(Paused, EventState<'e>), OutOfMemory> {
+        self.roots.keep_state(&self.stepper)?;
+        let paused = Paused(std::mem::replace(&mut self.stage, Stage::Broken));
+        let (y, yp) = self.stepper.state_mut();
+        let (crossings, changes) = (self.roots.crossings(flag), Default::default());
+        Ok((
+            paused,
+            EventState {
+                t,
+                y,
+                yp,
+                params,
+                crossings,
+                changes,
+            },
+        ))
+    }
+
+    pub fn resume(
+        &mut self,
+        paused: Paused,
+        restart: bool,
+        problem: &Checked<'_>,
+    ) -> Result<(), Error> {
+        if restart {
+            self.roots.note_write(&self.stepper);
+            let (y, yp) = self.stepper.state_mut();
+            problem.nudge_inside(y);
+            problem.options.validate_state(["y", "ydot"], y, yp)?;
+        }
+        self.stage = if restart {
+            Stage::Due(Restart::Corrected)
+        } else {
+            paused.0
+        };
+        Ok(())
+    }
+
+    /// Asks for a restart before the next step.
+    pub fn request(&mut self, restart: Restart) {
+        self.stage = match self.stage {
+            Stage::Due(due) if due >= restart => Stage::Due(due),
+            over @ (Stage::Closed | Stage::Broken) => over,
+            _ => Stage::Due(restart),
+        };
+    }
+
+    pub fn restart_if_due(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+        let Stage::Due(restart) = self.stage else {
+            return Ok(());
+        };
+        self.roots.keep_state(&self.stepper)?;
+        self.stepper.count_restart();
+        problem.nudge_inside(self.stepper.state_mut().0);
+        // `InitCond::Y0` would throw away the state that the run has reached.
+        let corrects = restart == Restart::Corrected && problem.options.initcond.is_some();
+        self.launch(problem, corrects.then_some(InitCond::Yp0), self.direction)
+    }
+
+    fn launch(
+        &mut self,
+        problem: &mut Checked<'_>,
+        correction: Option<InitCond>,
+        direction: Option<f64>,
+    ) -> Result<(), Error> {
+        self.stage = Stage::Broken;
+        self.stepper.forget_setback();
+        let horizon = problem.options.initcond_horizon(self.t(), direction);
+        let attempt = self
+            .stepper
+            .launch(problem, correction.map(|mode| (mode, horizon)))?;
+        if let Err(breakdown) = attempt {
+            let leg = Leg {
+                correcting_start: true,
+                from: self.t(),
+                target: horizon,
+                steps: 0,
+            };
+            return Err(failure::explain(
+                &mut self.stepper,
+                problem,
+                *breakdown,
+                leg,
+            ));
+        }
+        self.watch.restart(&self.stepper)?;
+        self.stage = Stage::Launched {
+            corrected: correction.is_some(),
+        };
+        Ok(())
+    }
+
+    /// Follows a change of the tolerances in `problem`.
+    pub fn apply_tolerances(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
+        if self.stage == (Stage::Launched { corrected: true }) {
+            // The first step would use the weights from the correction.
+            self.request(Restart::AsIs);
+        }
+        self.stepper.apply_tolerances(problem)
+    }
+
+    /// The state at `t`, which must lie within the last step. The run stays where it is.
+    pub fn interpolate(&mut self, t: f64, options: &Options) -> Result<Step, Error> {
+        let (now, span) = (self.t(), self.stepper.span());
+        let (end, size) = match self.stage {
+            Stage::Stepping => (span.end, span.size),
+            _ => (now, 0.0),
+        };
+        let (low, high) = (end.min(end - size), end.max(end - size));
+        let rounding = 4.0 * f64::EPSILON * (end.abs() + size.abs());
+        require!(
+            t == now || (low - rounding..=high + rounding).contains(&t),
+            "t = {t} is outside the last internal step, from {} to {end}; ask for times in the \
+             order of the run, or use `dense_output` and `Solution::at`",
+            end - size
+        );
+        if t == now || size == 0.0 {
+            return Ok(self.to_step(t, Flag::Success, options)?);
+        }
+        self.stepper.read_extras(t)?;
+        let step = self.to_step(t, Flag::Success, options);
+        self.stepper.read_extras(now)?;
+        let mut step = step?;
+        let (y, yp) = self.stepper.sample(t)?;
+        (step.y, step.ydot) = (memory::copied(y)?.into(), memory::copied(yp)?.into());
+        refuse_overflow(&step.as_row(), &options.names)?;
+        Ok(step)
+    }
+}
+
+/// What a run returns to after a handler that changes nothing.
+pub(super) struct Paused(Stage);

@@ -1,0 +1,357 @@
+//! IDA with the state that it has reached: launching it, single steps, and reading the last one.
+
+use super::adapter::{Adapter, Work};
+use super::state::{State, refuse_overflow};
+use crate::error::Error;
+use crate::events::Span;
+use crate::ffi::{Integrator, Probe};
+use crate::kernels::passes;
+use crate::memory;
+use crate::problem::{Checked, InitCond, Message, Options, Provided, Setback, callback_failed};
+use crate::results::{Flag, Row, Stats};
+
+pub(super) struct Stepper {
+    integrator: Integrator,
+    work: Work,
+    /// The time of the state, and of the quadratures and sensitivities.
+    t: f64,
+    integrals: Vec<f64>,
+    /// The last launch. A failure before the first step spoils IDA's own copy.
+    origin: State,
+    span: Span,
+    /// The counters up to the last launch.
+    earlier: Stats,
+}
+
+/// A call that IDA could not finish.
+pub(super) struct Breakdown {
+    pub code: i32,
+    /// What halted it, if that was not IDA's own decision.
+    pub fatal: Option<Error>,
+    /// The last recoverable failure of a callback.
+    pub setback: Option<Setback>,
+    pub messages: Vec<Message>,
+}
+
+/// How a call into IDA went. An `Err` around it leaves the stepper unfit for use.
+pub(super) type Attempt = Result<(), Box<Breakdown>>;
+
+impl Stepper {
+    pub fn new(n: usize, options: &Options, provided: Provided) -> Result<Self, Error> {
+        let work = Work::new(n, options, provided)?;
+        Ok(Self {
+            integrator: Integrator::new(n, options, provided, &work.linear.plan)?,
+            work,
+            t: 0.0,
+            integrals: memory::filled(0.0, options.quadratures)?,
+            origin: State::default(),
+            span: Span::default(),
+            earlier: Stats::default(),
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.integrator.len()
+    }
+
+    pub fn t(&self) -> f64 {
+        self.t
+    }
+
+    pub fn span(&self) -> Span {
+        self.span
+    }
+
+    pub fn origin(&self) -> &State {
+        &self.origin
+    }
+
+    pub fn probe(&mut self) -> Probe<'_> {
+        self.integrator.probe()
+    }
+
+    pub fn state(&self) -> (&[f64], &[f64]) {
+        self.integrator.state()
+    }
+
+    /// Changes have no effect on IDA until the next `launch`.
+    pub fn state_mut(&mut self) -> (&mut [f64], &mut [f64]) {
+        self.integrator.state_mut()
+    }
+
+    /// Forgets the last run, as if the stepper were new. `place` and `launch` must follow.
+    pub fn begin(&mut self, options: &Options, y0: &[f64]) {
+        self.integrals.fill(0.0);
+        self.work.linear.reset();
+        if let Some(forward) = &mut self.work.forward {
+            forward.begin(options, y0);
+        }
+        self.earlier = Stats::default();
+    }
+
+    /// Replaces the state. `launch` must follow.
+    pub fn place(&mut self, t: f64, (y, yp): (&[f64], &[f64])) {
+        let state = self.integrator.state_mut();
+        state.0.copy_from_slice(y);
+        state.1.copy_from_slice(yp);
+        self.t = t;
+    }
+
+    /// Keeps the counters, which the next `launch` would lose.
+    pub fn count_restart(&mut self) {
+        self.earlier = self.integrator.stats().after(&self.earlier);
+        self.earlier.restarts += 1;
+    }
+
+    /// Starts IDA afresh from the state, after a correction that looks as far as the given time.
+    pub fn launch(
+        &mut self,
+        problem: &mut Checked<'_>,
+        correction: Option<(InitCond, f64)>,
+    ) -> Result<Attempt, Error> {
+        self.reinitialise(problem)?;
+        if let Some((mode, horizon)) = correction {
+            self.work.correcting_start = true;
+            let attempt = self.call(problem, |ida, adapter| {
+                ida.correct_start(adapter, mode, horizon)
+            });
+            self.work.correcting_start = false;
+            if let Err(breakdown) = attempt? {
+                self.return_to_origin();
+                return Ok(Err(breakdown));
+            }
+            if self.work.forward.is_some() || !self.integrals.is_empty() {
+                // IDAS sets these up only at a start, and would keep what it saw of the guess.
+                self.earlier = self.integrator.stats().after(&self.earlier);
+                self.reinitialise(problem)?;
+            }
+            self.origin.set(self.t, self.integrator.state())?;
+        }
+        if let Some(forward) = &mut self.work.forward {
+            forward.make_consistent(problem, self.origin.point(&problem.options.params))?;
+            let (values, rates) = (&forward.values, &forward.rates);
+            (self.integrator).restart_sensitivities(values, rates, &forward.scales)?;
+        }
+        self.check_finite(problem.options).map(Ok)
+    }
+
+    fn reinitialise(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
+        self.origin.set(self.t, self.integrator.state())?;
+        self.span = Span {
+            end: self.t,
+            ..Span::default()
+        };
+        self.integrator.restart(self.t)?;
+        self.integrator.restart_quadratures(&self.integrals)?;
+        self.apply_tolerances(problem)
+    }
+
+    pub fn return_to_origin(&mut self) {
+        let (y, yp) = self.integrator.state_mut();
+        y.copy_from_slice(&self.origin.y);
+        yp.copy_from_slice(&self.origin.yp);
+    }
+
+    /// Passes on the tolerances that IDA does not read through a callback.
+    pub fn apply_tolerances(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
+        let tolerances = problem.tolerances;
+        self.work.atol_is_normal = tolerances.atols().iter().all(|atol| atol.is_normal());
+        if self.integrals.is_empty() {
+            return Ok(());
+        }
+        let atol = (problem.options.quadrature_atol).unwrap_or_else(|| tolerances.smallest_atol());
+        (self.integrator).set_quadrature_tolerances(tolerances.rtol, atol)
+    }
+
+    /// The signed size of the first step after a launch; with 0, IDA chooses.
+    pub fn set_first_step(&mut self, size: f64) -> Result<(), Error> {
+        self.integrator.set_first_step(size)
+    }
+
+    /// Takes one step, which ends at `stop` at the latest. A first step takes its direction and its
+    /// scale from `towards`. The state means nothing until `move_to` or `accept_step`.
+    #[inline]
+    pub fn step(
+        &mut self,
+        problem: &mut Checked<'_>,
+        towards: f64,
+        stop: Option<f64>,
+    ) -> Result<Attempt, Error> {
+        // IDA would shorten the step after this one too, and the search for roots needs its size.
+        let Span { end, next, .. } = self.span;
+        let reach = next.abs() + 4.0 * self.span.resolution();
+        let stop = stop.filter(|stop| self.span.count == 0 || (stop - end).abs() <= reach);
+        let attempt = self.call(problem, |ida, adapter| ida.step(adapter, towards, stop))?;
+        let probe = self.integrator.probe();
+        self.span = Span {
+            end: probe.time(),
+            size: probe.last_step(),
+            next: probe.current_step(),
+            count: probe.steps(),
+        };
+        Ok(attempt)
+    }
+
+    /// Makes one call into IDA, and passes on what SUNDIALS said during it.
+    #[inline]
+    fn call(
+        &mut self,
+        problem: &mut Checked<'_>,
+        call: impl FnOnce(&mut Integrator, &mut Adapter<'_>) -> Result<i32, Error>,
+    ) -> Result<Attempt, Error> {
+        let mut adapter = Adapter {
+            problem: problem.reborrow(),
+            work: &mut self.work,
+        };
+        let code = call(&mut self.integrator, &mut adapter)?;
+        if code >= 0 && self.work.fatal.is_none() && !self.integrator.has_messages() {
+            return Ok(Ok(()));
+        }
+        let messages = self.integrator.take_messages();
+        if code >= 0 && self.work.fatal.is_none() {
+            self.work.fatal = pass_on(problem, &messages, self.t).err();
+            if self.work.fatal.is_none() {
+                return Ok(Ok(()));
+            }
+        }
+        Ok(Err(self.breakdown(code, messages)))
+    }
+
+    #[cold]
+    pub fn breakdown(&mut self, code: i32, messages: Vec<Message>) -> Box<Breakdown> {
+        Box::new(Breakdown {
+            code,
+            fatal: self.work.fatal.take(),
+            setback: self.work.setback.take(),
+            messages,
+        })
+    }
+
+    pub fn forget_setback(&mut self) {
+        self.work.setback = None;
+    }
+
+    /// Makes the solution at `t`, within the last step, the state.
+    pub fn move_to(&mut self, t: f64) -> Result<(), Error> {
+        self.t = t;
+        self.integrator.return_to(t)?;
+        self.read_extras(t)
+    }
+
+    /// Takes the values that Newton's method has just left for the state.
+    pub fn accept_step(&mut self) -> Result<(), Error> {
+        self.t = self.span.end;
+        self.read_extras(self.t)
+    }
+
+    /// y and y' at `t`, within the last step, without moving the state.
+    #[inline]
+    pub fn sample(&mut self, t: f64) -> Result<(&[f64], &[f64]), Error> {
+        match self.span.count {
+            0 => Ok(self.integrator.state()),
+            _ => self.integrator.interpolate(self.span.clamp(t)),
+        }
+    }
+
+    /// Reads the quadratures and the sensitivities at `t`, within the last step.
+    pub fn read_extras(&mut self, t: f64) -> Result<(), Error> {
+        if !self.integrals.is_empty() {
+            (self.integrals).copy_from_slice(self.integrator.quadratures(t)?);
+        }
+        if let Some(forward) = &mut self.work.forward {
+            let n = self.integrator.len();
+            for (index, values) in forward.values.chunks_exact_mut(n).enumerate() {
+                values.copy_from_slice(self.integrator.sensitivity(t, index)?);
+            }
+        }
+        Ok(())
+    }
+
+    /// The last Newton correction, which estimates the local error, and the error weights.
+    pub fn errors_and_weights(&mut self) -> Result<(&[f64], &[f64]), Error> {
+        self.integrator.errors_and_weights()
+    }
+
+    #[inline]
+    pub fn check_finite(&self, options: &Options) -> Result<(), Error> {
+        let (y, yp) = self.integrator.state();
+        let plain = self.work.forward.is_none() && self.integrals.is_empty();
+        if plain && passes::is_finite(options.isa, y) && passes::is_finite(options.isa, yp) {
+            return Ok(());
+        }
+        refuse_overflow(&self.row(self.t, options), &options.names)
+    }
+
+    /// The state, under the time `t`.
+    #[inline]
+    pub fn row(&self, t: f64, options: &Options) -> Row<'_> {
+        let (y, ydot) = self.integrator.state();
+        let forward = self.work.forward.as_ref();
+        let [sensitivities, initial_sensitivities] =
+            forward.map_or([None, None], |forward| forward.views(options));
+        Row {
+            t,
+            y,
+            ydot,
+            flag: Flag::Success,
+            crossings: &[],
+            quadratures: (!self.integrals.is_empty()).then_some(&self.integrals),
+            sensitivities,
+            initial_sensitivities,
+        }
+    }
+
+    /// The steps of the whole run.
+    pub fn steps(&self) -> u64 {
+        self.earlier.steps + self.span.count
+    }
+
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.integrator.stats().after(&self.earlier);
+        stats.lin_res_evals += self.work.linear.residual_calls();
+        stats.linear_solver = self.work.linear.used();
+        stats
+    }
+
+    /// Gives the algebraic variables at the origin the rates that a failed first step saw, if those
+    /// explain its failure. No equation holds them, so a correction keeps their guess. Where such a
+    /// variable leaves zero, its error then falls only in proportion to the step.
+    pub fn learn_algebraic_rates(&mut self, options: &Options) -> Result<bool, Error> {
+        let step = self.span.next;
+        let (errors, weights) = self.integrator.errors_and_weights()?;
+        let excess = |index: usize| (errors[index] * weights[index]).abs();
+        let worst = (0..errors.len()).max_by(|&a, &b| excess(a).total_cmp(&excess(b)));
+        let worst = worst.expect("there is a variable");
+        let rate = |index: usize| self.origin.yp[index] + errors[index] / step;
+        // A jump looks like a rate too, but one that needs a step below the rounding of t.
+        let to_blame = !options.exclude_algebraic
+            && options.algebraic.contains(&worst)
+            && excess(worst) > 1.0
+            && step.abs() / excess(worst) > 8.0 * f64::EPSILON * self.origin.t.abs()
+            && (options.algebraic.iter()).all(|&index| rate(index).is_finite());
+        for &index in options.algebraic.iter().filter(|_| to_blame) {
+            self.origin.yp[index] += errors[index] / step;
+        }
+        Ok(to_blame)
+    }
+}
+
+/// Gives SUNDIALS' messages to those who listen.
+pub(super) fn pass_on(
+    problem: &mut Checked<'_>,
+    messages: &[Message],
+    t: f64,
+) -> Result<(), Error> {
+    for message in messages {
+        #[cfg(feature = "tracing")]
+        match message.code {
+            crate::ffi::flags::IDA_WARNING => {
+                tracing::warn!(function = message.function, "{}", message.text)
+            }
+            code => tracing::debug!(function = message.function, code, "{}", message.text),
+        }
+        (problem.system.message(message))
+            .map_err(|error| callback_failed("`err_handler`", t, error))?;
+    }
+    Ok(())
+}

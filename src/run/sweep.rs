@@ -1,0 +1,165 @@
+//! A whole run over output times.
+
+use super::engine::{Engine, Opening, Values, with_problem};
+use super::handler::handle;
+use super::history::History;
+use super::life_cycle::{ActiveRun, Goal};
+use super::recorder::Recorder;
+use crate::error::Error;
+use crate::events::check_ahead;
+use crate::problem::{Action, Options, System, Times};
+use crate::results::{Flag, Row, Solution};
+
+/// Receives each row as it is computed.
+type Sink<'s> = dyn FnMut(&Row<'_>) -> Result<(), Error> + 's;
+type Targets<'t> = dyn Iterator<Item = Result<f64, Error>> + 't;
+
+impl Engine {
+    pub fn solve(
+        &mut self,
+        system: &mut dyn System,
+        times: &[f64],
+        start: Values<'_>,
+    ) -> Result<Solution, Error> {
+        let history = self.options.dense_output.then(History::default);
+        Ok(self.solve_keeping(system, times, start, history)?.0)
+    }
+
+    /// Like `solve`. A history in stretches is handed back, and a whole one joins the solution.
+    pub fn solve_keeping(
+        &mut self,
+        system: &mut dyn System,
+        times: &[f64],
+        values: Values<'_>,
+        history: Option<History>,
+    ) -> Result<(Solution, Option<History>), Error> {
+        let (t, direction) = Times::check_all(times)?;
+        self.check_start(values)?;
+        let mut recorder = Recorder::new(times.len(), values.0.len(), &self.options)?;
+        let correction = self.options.initcond;
+        let opening = Opening {
+            t,
+            values,
+            correction,
+            direction,
+            history,
+        };
+        let rest = &mut times[1..].iter().copied().map(Ok);
+        let outcome = self.sweep(system, opening, rest, &mut |row| recorder.push(row));
+
+        let mut history = self.take_history();
+        if recorder.is_empty() {
+            return Err(outcome.expect_err("a run that begins gives a row"));
+        }
+        let mut solution = recorder.finish(&self.options.names);
+        solution.stats = self.stats();
+        solution.flag = *outcome.as_ref().unwrap_or(&Flag::Failed);
+        let whole = history.take_if(|history| history.checkpoints.is_empty());
+        solution.dense = whole.map(|history| history.dense);
+        match outcome {
+            Ok(_) => Ok((solution, history)),
+            Err(error) => Err(error.with_partial(solution)),
+        }
+    }
+
+    /// Runs over times that are read, and checked, one at a time.
+    pub fn solve_each(
+        &mut self,
+        system: &mut dyn System,
+        times: &mut dyn Iterator<Item = f64>,
+        values: Values<'_>,
+        sink: &mut Sink<'_>,
+    ) -> Result<Flag, Error> {
+        let mut order = Times::default();
+        let mut times = times.map(|t| order.accept(t).map(|()| t));
+        let t = times.next().ok_or_else(Times::none)??;
+        let second = times.next().transpose()?;
+        let direction = second
+            .filter(|&next| next != t)
+            .map(|next| (next - t).signum());
+        self.check_start(values)?;
+        let (correction, history) = (self.options.initcond, None);
+        let opening = Opening {
+            t,
+            values,
+            correction,
+            direction,
+            history,
+        };
+        self.sweep(
+            system,
+            opening,
+            &mut second.map(Ok).into_iter().chain(times),
+            sink,
+        )
+    }
+
+    fn sweep(
+        &mut self,
+        system: &mut dyn System,
+        opening: Opening<'_>,
+        times: &mut Targets<'_>,
+        sink: &mut Sink<'_>,
+    ) -> Result<Flag, Error> {
+        #[cfg(feature = "tracing")]
+        let span = {
+            use tracing::field::Empty;
+            let (n, t0) = (opening.values.0.len(), opening.t);
+            tracing::info_span!("solve", n, t0, steps = Empty, outcome = Empty).entered()
+        };
+        let outcome = check_ahead(self.options.tstop, opening.t, opening.direction)
+            .and_then(|()| self.begin(system, opening))
+            .and_then(|()| {
+                self.drive(false, |run, options| {
+                    visit(run, system, options, times, sink)
+                })
+            });
+        #[cfg(feature = "tracing")]
+        if !span.is_disabled() {
+            span.record("steps", self.stats().steps);
+            match &outcome {
+                Ok(flag) => span.record("outcome", tracing::field::debug(flag)),
+                Err(error) => span.record("outcome", tracing::field::debug(error.kind())),
+            };
+        }
+        outcome
+    }
+}
+
+fn visit(
+    run: &mut ActiveRun,
+    system: &mut dyn System,
+    options: &mut Options,
+    times: &mut Targets<'_>,
+    sink: &mut Sink<'_>,
+) -> Result<Flag, Error> {
+    sink(&run.row(run.t(), Flag::Success, options))?;
+    let mut last_flag = Flag::Success;
+    for target in times {
+        let target = target?;
+        let mut reached = false;
+        last_flag = Flag::Success;
+        loop {
+            options.interrupt.check()?;
+            let arrival = with_problem(run, system, options, |run, problem| {
+                run.advance(problem, Goal::Time(target))
+            })?;
+            // An event on an output time gives that row too, from before the handler runs.
+            let passed = (arrival.t - target) * run.direction().unwrap_or(0.0) >= 0.0;
+            if passed && !std::mem::replace(&mut reached, true) {
+                sink(&run.row(target, Flag::Success, options))?;
+            }
+            if arrival.flag == Flag::Success {
+                break;
+            }
+            sink(&run.row(arrival.t, arrival.flag, options))?;
+            if handle(run, system, options, arrival)? == Action::Stop {
+                return Ok(arrival.flag);
+            }
+            if reached {
+                last_flag = arrival.flag;
+            }
+        }
+    }
+    Ok(last_flag)
+}

@@ -1,0 +1,111 @@
+//! What happens after each step: dense output, reports and warnings, and the check for a stall.
+
+use super::history::History;
+use super::stepper::{Stepper, pass_on};
+use crate::error::{Error, ErrorKind};
+use crate::ffi::flags;
+use crate::memory::OutOfMemory;
+use crate::names::{Bytes, Number};
+use crate::problem::{Checked, Message, Progress, Provided, callback_failed};
+
+/// Time has stalled if this many steps move it by no more than rounding does.
+const STALL_STEPS: u64 = 10_000;
+
+#[derive(Default)]
+pub(super) struct Watch {
+    pub history: Option<History>,
+    reports_progress: bool,
+    /// Whether a warning that a Krylov solver struggles is still to come.
+    minds_krylov: bool,
+    /// The time at the last multiple of [`STALL_STEPS`].
+    milestone: f64,
+}
+
+impl Watch {
+    pub fn new(history: Option<History>, provided: Provided, krylov: bool) -> Self {
+        Self {
+            history,
+            reports_progress: provided.progress,
+            minds_krylov: krylov && (provided.messages || cfg!(feature = "tracing")),
+            milestone: 0.0,
+        }
+    }
+
+    pub fn restart(&mut self, stepper: &Stepper) -> Result<(), OutOfMemory> {
+        self.milestone = stepper.t();
+        (self.history.as_mut()).map_or(Ok(()), |history| history.restart(stepper.origin()))
+    }
+
+    #[inline]
+    pub fn after_step(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &mut Checked<'_>,
+    ) -> Result<(), Error> {
+        let span = stepper.span();
+        let t = span.end;
+        if let Some(history) = &mut self.history {
+            history.record_step(stepper.probe())?;
+            let limit = problem.options.limits.output_bytes;
+            if history.bytes() > limit {
+                let message = format!(
+                    "the dense output has outgrown the limit of {} at t = {}; ask for the times \
+                     that you need instead, or raise `max_output_bytes`",
+                    Bytes(limit),
+                    Number(t)
+                );
+                return Err(Error::new(ErrorKind::LimitExceeded, message));
+            }
+        }
+        if self.reports_progress {
+            let (step_size, steps) = (span.size, stepper.steps());
+            (problem.system.progress(&Progress {
+                t,
+                step_size,
+                steps,
+            }))
+            .map_err(|error| callback_failed("the progress callback", t, error))?;
+        }
+        if self.minds_krylov && span.count.is_multiple_of(10) {
+            let stats = stepper.stats();
+            if 10 * stats.step_solve_fails > 9 * stats.steps
+                || 10 * stats.lin_conv_fails > 9 * stats.nonlin_iters
+            {
+                self.minds_krylov = false;
+                let text = format!(
+                    "the Krylov solver fails in most steps up to t = {}",
+                    Number(t)
+                );
+                pass_on(problem, &[message(flags::IDA_WARNING, text)], t)?;
+            }
+        }
+        match span.count.is_multiple_of(STALL_STEPS) {
+            true => self.check_for_stall(t),
+            false => Ok(()),
+        }
+    }
+
+    /// Without this, a run with no step limit could creep towards one time for ever.
+    fn check_for_stall(&mut self, t: f64) -> Result<(), Error> {
+        let advance = (t - std::mem::replace(&mut self.milestone, t)).abs();
+        if advance > 100.0 * f64::EPSILON * t.abs() * STALL_STEPS as f64 {
+            return Ok(());
+        }
+        let message = format!(
+            "time has stalled at t = {}: the last {STALL_STEPS} steps advanced it by {}",
+            Number(t),
+            Number(advance)
+        );
+        Err(Error::new(ErrorKind::TooMuchWork, message).with_code(flags::IDA_TOO_MUCH_WORK))
+    }
+}
+
+/// What `IDASolve` would have said, had it been left to take several steps in one call.
+pub(super) fn message(code: i32, text: String) -> Message {
+    let function = "IDASolve".to_owned();
+    Message {
+        code,
+        function,
+        text,
+    }
+}
