@@ -253,8 +253,8 @@ impl Tracker {
         span: Span,
         hasty: bool,
     ) -> Result<Option<f64>, Error> {
-        path.values(end, &mut self.work[0])?;
         self.calls += 1;
+        path.values(end, &mut self.work[0])?;
         self.narrow_bands(path, end, span)?;
         let at_end = &self.work[0];
         let leaves = |index: usize| {
