@@ -73,5 +73,5 @@ pub use problem::{
     Message, Outcome, Progress, Recoverable,
 };
 pub use results::{
-    Crossing, Direction, Flag, LinSolverUsed, Row, Solution, Stats, Step, Trajectory,
+    Crossing, Direction, Flag, LinSolverUsed, Recovery, Row, Solution, Stats, Step, Trajectory,
 };

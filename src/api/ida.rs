@@ -10,7 +10,7 @@ use crate::problem::{
     Absolute, Callbacks, CancelToken, Checked, Floats, Outcome, Times, Tolerances, callback_failed,
     collect_floats,
 };
-use crate::results::{Flag, Row, Solution, Stats, Step};
+use crate::results::{Flag, Recovery, Row, Solution, Stats, Step};
 use crate::run::{Engine, Goal};
 
 /// A solver for F(t, y, y') = 0.
@@ -286,6 +286,12 @@ impl<'a, D> Ida<'a, D> {
     /// The work done in the current or last run.
     pub fn stats(&self) -> Stats {
         self.engine.stats()
+    }
+
+    /// What the [safeguards](crate::Builder::safeguards) did in the current or last run, as in
+    /// [`Solution::recoveries`].
+    pub fn recoveries(&self) -> &[Recovery] {
+        self.engine.recoveries()
     }
 
     /// The user data.

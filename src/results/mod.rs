@@ -3,11 +3,13 @@
 mod dense_output;
 #[cfg(feature = "serde")]
 mod format;
+mod recovery;
 mod solution;
 mod stats;
 mod step;
 
 pub(crate) use dense_output::DenseOutput;
+pub use recovery::Recovery;
 pub use solution::{Solution, Trajectory};
 pub use stats::{LinSolverUsed, Stats};
 pub use step::{Crossing, Direction, Flag, Row, Step};

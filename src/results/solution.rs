@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Array3, ArrayView1};
 
-use super::{Crossing, DenseOutput, Flag, Stats};
+use super::{Crossing, DenseOutput, Flag, Recovery, Stats};
 use crate::names::Names;
 
 /// Everything that [`Ida::solve`](crate::Ida::solve) computed.
@@ -23,6 +23,13 @@ pub struct Solution {
     pub crossings: Vec<Vec<Crossing>>,
     /// Why the run ended. An event exactly on the last output time gives that event's flag.
     pub flag: Flag,
+    /// What the [safeguards](crate::Builder::safeguards) did, up to the first hundred times. It is
+    /// empty where C IDA needed no help.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, skip_serializing_if = "Vec::is_empty")
+    )]
+    pub recoveries: Vec<Recovery>,
     /// The work done.
     pub stats: Stats,
     /// The integrals of [`Builder::quadratures`](crate::Builder::quadratures) from the start to
@@ -48,6 +55,7 @@ impl Solution {
             tstop,
             crossings: Vec::new(),
             flag: Flag::Success,
+            recoveries: Vec::new(),
             stats: Stats::default(),
             quadratures: None,
             sensitivities: None,

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind, require};
 use crate::events::check_ahead;
 use crate::names::{Names, Number};
 use crate::problem::{Checked, InitCond, Options, System, Tolerances, check_finite, check_time};
-use crate::results::{Flag, Stats, Step};
+use crate::results::{Flag, Recovery, Stats, Step};
 
 const NO_RUN: &str = "there is no run to continue";
 const PANICKED: &str = "a callback panicked during the last call";
@@ -65,6 +65,10 @@ impl Engine {
 
     pub fn stats(&self) -> Stats {
         self.run.as_ref().map(|run| run.stats()).unwrap_or_default()
+    }
+
+    pub fn recoveries(&self) -> &[Recovery] {
+        self.run.as_ref().map_or(&[], |run| run.recoveries())
     }
 
     /// Whether a handler changed the tolerances in the last run.

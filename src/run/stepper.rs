@@ -8,7 +8,7 @@ use crate::ffi::{Integrator, Probe};
 use crate::kernels::passes;
 use crate::memory;
 use crate::problem::{Checked, InitCond, Message, Options, Provided, Setback, callback_failed};
-use crate::results::{Flag, Row, Stats};
+use crate::results::{Flag, Recovery, Row, Stats};
 
 pub(super) struct Stepper {
     integrator: Integrator,
@@ -21,6 +21,7 @@ pub(super) struct Stepper {
     span: Span,
     /// The counters up to the last launch.
     earlier: Stats,
+    pub recoveries: Vec<Recovery>,
 }
 
 /// A call that IDA could not finish.
@@ -47,6 +48,7 @@ impl Stepper {
             origin: State::default(),
             span: Span::default(),
             earlier: Stats::default(),
+            recoveries: Vec::new(),
         })
     }
 
@@ -87,6 +89,7 @@ impl Stepper {
             forward.begin(options, y0);
         }
         self.earlier = Stats::default();
+        self.recoveries.clear();
     }
 
     /// Replaces the state. `launch` must follow.

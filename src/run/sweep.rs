@@ -53,6 +53,7 @@ impl Engine {
         }
         let mut solution = recorder.finish(&self.options.names);
         solution.stats = self.stats();
+        solution.recoveries = self.recoveries().to_vec();
         solution.flag = *outcome.as_ref().unwrap_or(&Flag::Failed);
         let whole = history.take_if(|history| history.checkpoints.is_empty());
         solution.dense = whole.map(|history| history.dense);

@@ -19,7 +19,7 @@ use crate::error::{Error, require};
 use crate::events::Stops;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, EventState, InitCond, Options, Provided, Tolerances};
-use crate::results::{Flag, Row, Stats, Step};
+use crate::results::{Flag, Recovery, Row, Stats, Step};
 
 pub(super) struct ActiveRun {
     stage: Stage,
@@ -102,6 +102,10 @@ impl ActiveRun {
 
     pub fn history(&mut self) -> &mut Option<History> {
         &mut self.watch.history
+    }
+
+    pub fn recoveries(&self) -> &[Recovery] {
+        &self.stepper.recoveries
     }
 
     pub fn stats(&self) -> Stats {
