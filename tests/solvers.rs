@@ -6,6 +6,7 @@ mod solvers {
     mod automatic_solvers;
     mod cases;
     mod classic_problems;
+    mod krylov_scales;
     mod reference_report;
     mod scikits_odes_cases;
 }

@@ -218,7 +218,8 @@ impl<'b> Backward<'b> {
     /// Turns `at.lambda`, a derivative with respect to the unknowns last factored for, into those
     /// with respect to what the equations hold fixed. The parameters' share is added up.
     fn pass_through_equations(&mut self, t: f64) -> Result<(), Error> {
-        self.rate_matrix.solve(&mut self.at.lambda);
+        self.rate_matrix
+            .solve(&mut self.at.lambda, &self.forward.options)?;
         let model = self.system.model().expect("`gradient` has checked");
         let recorded = self.at.record(model, t, &self.forward.options.params);
         recorded.map_err(|failure| self.error(failure, t))?;
@@ -304,7 +305,8 @@ impl<'b> Backward<'b> {
                 self.sums.state[j]
             };
         }
-        self.rate_matrix.solve(&mut at.lambda);
+        self.rate_matrix
+            .solve(&mut at.lambda, &self.forward.options)?;
         at.pull_back();
 
         let (adjoint, [y0, yp0]) = (&mut self.adjoint, &mut self.start);

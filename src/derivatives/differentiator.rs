@@ -1,5 +1,7 @@
 //! The Jacobian of a residual on its own pattern: exact for a model, by differences for a closure.
 
+use super::careful::refine_quotients;
+use super::increments;
 use super::probing::probe_union;
 use super::quotients::Quotients;
 use super::sparse_jacobian::SparseJacobian;
@@ -8,8 +10,17 @@ use crate::memory;
 use crate::problem::{Callee, Checked, Options, OwnFailure, Refusal, Setback};
 use crate::structure::{Pattern, SparseMatrix};
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Differencing {
+    #[default]
+    OneSided,
+    /// Central, and scaled to each variable's own size. It takes two to four times the calls.
+    Careful,
+}
+
 #[derive(Default)]
 pub(crate) struct Differentiator {
+    pub differencing: Differencing,
     jacobian: Option<SparseJacobian>,
     increments: Vec<f64>,
     /// Residual calls spent on probing and on differences.
@@ -22,27 +33,28 @@ impl Differentiator {
         Some(&self.jacobian.as_ref()?.matrix)
     }
 
-    /// Drops a pattern that has grown, so that a new run does not depend on an earlier one.
-    pub fn forget_growth(&mut self) {
+    /// Begins a new run, which must not depend on an earlier one by way of a pattern that has grown.
+    pub fn reset(&mut self) {
+        self.calls = 0;
         self.jacobian.take_if(|jacobian| jacobian.has_grown);
     }
 
-    /// Evaluates the Jacobian at `at`, where the residual is `r0`. `increment(j)` is the step for
-    /// the difference quotient of column `j`.
+    /// Evaluates the Jacobian at `at`, where the residual is `r0`. `increment` is the step for
+    /// the difference quotient of a column.
     pub fn evaluate(
         &mut self,
         problem: &mut Checked<'_>,
         at: Point<'_>,
         r0: &[f64],
         weights: Weights<'_>,
-        increment: impl Fn(usize) -> f64,
+        increment: impl Fn(&Checked<'_>, usize) -> f64,
     ) -> Result<&SparseMatrix, Refusal> {
         problem.options.interrupt.check()?;
         let n = at.y.len();
         let exact = self.try_exact(problem, at, weights);
         // Where an exact derivative is infinite, as for a square root at 0, a secant still serves.
         if !exact.map_err(|failure| problem.refusal(failure, at.t, n))? {
-            memory::refill(&mut self.increments, (0..n).map(increment))?;
+            memory::refill(&mut self.increments, (0..n).map(|j| increment(problem, j)))?;
             self.differences(problem, at, r0, weights)?;
         }
         let matrix = self.matrix().expect("both ways leave a matrix");
@@ -106,9 +118,7 @@ impl Differentiator {
             let mut scales = memory::copied(increments)?;
             // Far larger than the increments, so that rounding hides no product of variables that
             // are still zero. Each entry found later costs a new ordering.
-            let largest =
-                at.y.iter()
-                    .fold(0.0, |largest: f64, y| largest.max(y.abs()));
+            let largest = increments::largest(at.y);
             let typical = if largest > 0.0 { largest.min(1.0) } else { 1.0 };
             for (scale, y) in scales.iter_mut().zip(at.y) {
                 *scale = scale.abs().max(1e-4 * y.abs().max(typical));
@@ -118,7 +128,13 @@ impl Differentiator {
                 max_entries,
             )
         })
-        .and_then(|matrix| matrix.differences(&mut residual, of));
+        .and_then(|jacobian| {
+            let inside = jacobian.differences(&mut residual, of)?;
+            if inside && self.differencing == Differencing::Careful {
+                refine_quotients(&mut jacobian.matrix, &jacobian.colouring, &mut residual, of)?;
+            }
+            Ok(inside)
+        });
         match update {
             Ok(true) => Ok(()),
             Ok(false) => Err(Refusal::Retry(setback.unwrap_or_else(|| {

@@ -2,10 +2,11 @@
 
 use super::differentiator::Differentiator;
 use super::directional::Directional;
+use super::increments;
 use super::source::Source;
 use crate::autodiff::{Point, Seed, Weights};
 use crate::jacobian::{Collected, Jacobian, Layout};
-use crate::problem::{Callee, Checked, Linearization, Options, Refusal, Tolerances};
+use crate::problem::{Callee, Checked, Linearization, Options, Refusal};
 use crate::structure::{Pattern, SparseMatrix};
 
 #[derive(Default)]
@@ -21,11 +22,15 @@ pub(crate) struct IterationMatrix {
 impl IterationMatrix {
     /// Forgets whatever could make the next run differ from that of a new solver.
     pub fn reset(&mut self) {
-        self.differentiator.calls = 0;
-        self.differentiator.forget_growth();
+        self.differentiator.reset();
         if self.growths > 1 {
             (self.collected, self.growths) = (None, 0);
         }
+    }
+
+    /// Stops using a hand-written Jacobian.
+    pub fn forget_written(&mut self) {
+        self.collected = None;
     }
 
     /// The matrix last evaluated, unless the user's code wrote it straight into IDA's.
@@ -43,7 +48,7 @@ impl IterationMatrix {
         step: f64,
         stored: Option<(Layout, &mut [f64])>,
     ) -> Result<(), Refusal> {
-        let (n, options, tolerances) = (at.y.len(), problem.options, problem.tolerances);
+        let (n, options) = (at.y.len(), problem.options);
         if source == Source::User {
             return match stored {
                 Some((layout, values)) => {
@@ -53,7 +58,7 @@ impl IterationMatrix {
             };
         }
         let (weights, point) = (Weights::Iteration { cj: at.cj }, point(at, options));
-        let increment = |j| increment(options, tolerances, at, step, j);
+        let increment = |problem: &Checked<'_>, j| increments::for_step(problem, point, step, j);
         let found = (self.differentiator).evaluate(problem, point, at.res, weights, increment)?;
         if let Some((layout, values)) = stored {
             // Entries outside a band are left out, as a band asks for.
@@ -114,29 +119,5 @@ fn point<'p>(at: &Linearization<'p>, options: &'p Options) -> Point<'p> {
         y: at.y,
         yp: at.yp,
         p: &options.params,
-    }
-}
-
-/// The step for the difference quotient of column `j`. It is IDA's own, a whole tolerance, but cut
-/// down where tolerances are loose: there the curvature over such a step can stall Newton's method.
-fn increment(
-    options: &Options,
-    tolerances: &Tolerances,
-    at: &Linearization<'_>,
-    step: f64,
-    j: usize,
-) -> f64 {
-    const TIGHT: f64 = 1e-7;
-    let (y, change) = (at.y[j], step * at.yp[j]);
-    let (rtol, atol) = (tolerances.rtol, tolerances.atol(j));
-    let cut = (TIGHT / rtol).min(1.0);
-    let size = (f64::EPSILON.sqrt() * y.abs().max(change.abs()))
-        .max(cut * rtol * y.abs() + atol.min(TIGHT.max(cut * atol)))
-        .max(f64::MIN_POSITIVE);
-    let increment = (y + if change < 0.0 { -size } else { size }) - y;
-    let constraints = &options.constraints;
-    match constraints.binary_search_by_key(&j, |&(index, _)| index) {
-        Ok(found) if !constraints[found].1.allows(y + increment) => -increment,
-        _ => increment,
     }
 }

@@ -1,7 +1,9 @@
 //! Where Jacobians and their products come from: the user's code, exact derivatives or differences.
 
+mod careful;
 mod differentiator;
 mod directional;
+pub(crate) mod increments;
 mod iteration_matrix;
 mod probing;
 mod quotients;
@@ -10,7 +12,7 @@ mod sparse_jacobian;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use differentiator::Differentiator;
+pub(crate) use differentiator::{Differencing, Differentiator};
 pub(crate) use directional::Directional;
 pub(crate) use iteration_matrix::IterationMatrix;
 pub(crate) use probing::{probe, probe_union};

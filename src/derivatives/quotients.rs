@@ -26,7 +26,7 @@ pub(crate) struct Quotients<'q> {
 
 impl Quotients<'_> {
     /// Evaluates with each of these columns moved by `share(j)` of its increment.
-    fn evaluate(
+    pub(super) fn evaluate(
         self,
         residual: &mut TrialFn,
         trial: &mut Trial,

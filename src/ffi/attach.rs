@@ -12,9 +12,25 @@ use crate::error::Error;
 use crate::jacobian::Layout;
 use crate::linear::{KrylovPlan, Plan, Preconditioner, Scheme};
 use crate::memory::rehearse;
-use crate::problem::{Krylov, Provided};
+use crate::problem::{Krylov, Options, Provided};
 
 impl Integrator {
+    /// Becomes a new integrator for another plan, with the same `state`. Call `restart` next.
+    #[allow(dead_code)]
+    pub fn follow(
+        &mut self,
+        plan: &Plan,
+        options: &Options,
+        provided: Provided,
+    ) -> Result<(), Error> {
+        let mut new = Self::new(self.len(), options, provided, plan)?;
+        let (y, yp) = new.state_mut();
+        y.copy_from_slice(self.state().0);
+        yp.copy_from_slice(self.state().1);
+        *self = new;
+        Ok(())
+    }
+
     pub(super) fn attach_linear_solver(
         &mut self,
         plan: &Plan,

@@ -3,6 +3,8 @@
 use std::ffi::c_long;
 
 use super::integrator::Integrator;
+use super::krylov::Guarding;
+use super::linear_solver::LinearSolver;
 use super::probe::{Getter, read};
 use super::sys::*;
 use crate::results::Stats;
@@ -17,11 +19,25 @@ impl Integrator {
         self.read(getter) as u64
     }
 
-    /// Restarts the one counter that IDA does not.
-    pub(super) fn reset_preconditioner_count(&mut self) {
+    /// Restarts the counters that IDA does not.
+    pub(super) fn reset_own_counts(&mut self) {
+        self.linear_solver
+            .iter_mut()
+            .for_each(LinearSolver::restart);
         if self.band_preconditioner_calls.is_some() {
             self.band_preconditioner_calls = Some(self.count(IDABBDPrecGetNumGfnEvals));
         }
+    }
+
+    fn guarding(&self) -> Option<&Guarding> {
+        self.linear_solver.as_ref()?.guarding()
+    }
+
+    /// The time since the last `restart` at which a Krylov method's test was found to misjudge the
+    /// error, and was replaced.
+    #[allow(dead_code)]
+    pub fn krylov_rescaled_at(&self) -> Option<f64> {
+        self.guarding()?.guard.in_charge_since
     }
 
     /// The figures since the last `restart`.
@@ -48,6 +64,12 @@ impl Integrator {
             stats.prec_solves = self.count(IDAGetNumPrecSolves);
             stats.jtimes_evals = self.count(IDAGetNumJtimesEvals);
             stats.jtsetup_evals = self.count(IDAGetNumJTSetupEvals);
+            let [calls, products, solves] =
+                self.guarding().map_or([0; 3], |guarding| guarding.spent);
+            stats.lin_res_evals -= calls;
+            stats.jtimes_evals -= products;
+            stats.prec_solves -= solves;
+            stats.audit_res_evals = calls;
         }
         // And these until its next step.
         if stats.steps > 0 {

@@ -148,7 +148,7 @@ impl Integrator {
     /// Starts afresh at `t` from `state`, with zero counters. Quadratures and
     /// sensitivities, if there are any, must be given their values next.
     pub fn restart(&mut self, t: f64) -> Result<(), Error> {
-        self.reset_preconditioner_count();
+        self.reset_own_counts();
         self.shared.newton_output.set(None);
         self.shared.failure_limit.set(None);
         // SAFETY: the vectors are live, and IDA copies them.

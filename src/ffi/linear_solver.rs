@@ -2,22 +2,24 @@
 
 use std::ffi::{c_int, c_void};
 
+use super::krylov::{self, Guarding, KrylovTable};
 use super::matrix::Matrix;
 use super::sys::*;
 use super::vector::Family;
-use super::{gmres, trampolines};
+use super::{gmres_cycle, trampolines};
 use crate::jacobian::Layout;
-use crate::linear::KrylovPlan;
+use crate::linear::{KrylovGuard, KrylovPlan};
 use crate::memory::{OutOfMemory, rehearse};
 use crate::problem::Krylov;
 
-pub(super) struct LinearSolver(SUNLinearSolver);
+/// A Krylov solver comes with its own table of operations, for which a [`KrylovTable`] stands in.
+pub(super) struct LinearSolver(SUNLinearSolver, Option<SUNLinearSolver_Ops>);
 
 impl LinearSolver {
     fn own(raw: SUNLinearSolver) -> Result<Self, OutOfMemory> {
         match raw.is_null() {
             true => Err(OutOfMemory::of::<_generic_SUNLinearSolver>(1)),
-            false => Ok(Self(raw)),
+            false => Ok(Self(raw, None)),
         }
     }
 
@@ -74,7 +76,7 @@ impl LinearSolver {
         let side = plan.preconditioner.map_or(SUN_PREC_NONE, |_| SUN_PREC_LEFT) as c_int;
         let (maxl, restarts) = (plan.maxl as c_int, plan.max_restarts as c_int);
         // SAFETY: the vector and the context are live.
-        let solver = Self::own(unsafe {
+        let mut solver = Self::own(unsafe {
             match method {
                 Krylov::Gmres => SUNLinSol_SPGMR(y, side, maxl, context),
                 Krylov::Fgmres => SUNLinSol_SPFGMR(y, side, maxl, context),
@@ -82,20 +84,61 @@ impl LinearSolver {
                 Krylov::Tfqmr => SUNLinSol_SPTFQMR(y, side, maxl, context),
             }
         })?;
-        // SAFETY: the solver is new and has a table of its own, and each setter matches its type.
+        let guarding = match plan.guarded {
+            None => None,
+            Some(isa) => Some(Guarding {
+                guard: KrylovGuard::default(),
+                vectors: [vectors.vector()?, vectors.vector()?],
+                isa,
+                spent: [0; 3],
+            }),
+        };
+        // SAFETY: the solver is new, and each setter matches its type. `drop` gives it its own table
+        // back, which SUNDIALS will free.
         unsafe {
             match method {
                 Krylov::Gmres => SUNLinSol_SPGMRSetMaxRestarts(solver.0, restarts),
                 Krylov::Fgmres => SUNLinSol_SPFGMRSetMaxRestarts(solver.0, restarts),
                 Krylov::Bicgstab | Krylov::Tfqmr => 0,
             };
-            let tuned = method == Krylov::Gmres && plan.own_cycle;
-            (*(*solver.0).ops).solve = Some(match tuned {
-                true => solve_and_report::<true>,
-                false => solve_and_report::<false>,
+            let own = (*solver.0).ops;
+            let solve = match method == Krylov::Gmres && plan.own_cycle {
+                true => gmres_cycle::solve,
+                false => (*own).solve.expect("every solver solves"),
+            };
+            let ops = _generic_SUNLinearSolver_Ops {
+                solve: Some(krylov::solve),
+                ..*own
+            };
+            let table = Box::new(KrylovTable {
+                ops,
+                method,
+                solve,
+                guarding,
             });
+            ((*solver.0).ops, solver.1) = (Box::into_raw(table).cast(), Some(own));
         }
         Ok(solver)
+    }
+
+    fn table(&self) -> Option<*mut KrylovTable> {
+        // SAFETY: the solver is live.
+        self.1.map(|_| unsafe { (*self.0).ops.cast() })
+    }
+
+    pub fn guarding(&self) -> Option<&Guarding> {
+        // SAFETY: only a call into IDA changes it, and that borrows the integrator that owns `self`.
+        unsafe { (*self.table()?).guarding.as_ref() }
+    }
+
+    /// IDA's counters are about to start from zero.
+    pub fn restart(&mut self) {
+        // SAFETY: as in `guarding`.
+        let guarding = |table: *mut KrylovTable| unsafe { (*table).guarding.as_mut() };
+        if let Some(guarding) = self.table().and_then(guarding) {
+            guarding.guard.restart();
+            guarding.spent = [0; 3];
+        }
     }
 
     pub fn raw(&self) -> SUNLinearSolver {
@@ -105,45 +148,14 @@ impl LinearSolver {
 
 impl Drop for LinearSolver {
     fn drop(&mut self) {
-        // SAFETY: we own it, and `Integrator` drops it after IDA and before the vectors.
-        unsafe { SUNLinSolFree(self.0) };
+        // SAFETY: we own it, and `Integrator` drops it after IDA and before the vectors. The
+        // table that stood in came from a box.
+        unsafe {
+            if let Some((table, own)) = self.table().zip(self.1) {
+                (*self.0).ops = own;
+                drop(Box::from_raw(table));
+            }
+            SUNLinSolFree(self.0);
+        }
     }
 }
-
-/// A Krylov solve, with its flag put in terms that IDA 7.1.1 acts on. IDA takes a failed
-/// Jacobian-vector product for success, and TFQMR reports one recoverable failure as fatal.
-unsafe extern "C" fn solve_and_report<const OUR_GMRES: bool>(
-    solver: SUNLinearSolver,
-    matrix: SUNMatrix,
-    x: N_Vector,
-    b: N_Vector,
-    tolerance: f64,
-) -> c_int {
-    // SAFETY: these are IDA's own arguments, passed on to the function that the table first held, or
-    // to ours, which `krylov` picks only for GMRES.
-    let (id, flag) = unsafe {
-        let id = SUNLinSolGetID(solver);
-        let solve = match id {
-            _ if OUR_GMRES => gmres::solve,
-            self::GMRES => SUNLinSolSolve_SPGMR,
-            self::FGMRES => SUNLinSolSolve_SPFGMR,
-            self::BICGSTAB => SUNLinSolSolve_SPBCGS,
-            _ => SUNLinSolSolve_SPTFQMR,
-        };
-        (id, solve(solver, matrix, x, b, tolerance))
-    };
-    const RECOVERABLE: c_int = SUNLS_PSOLVE_FAIL_REC as c_int;
-    match flag {
-        // If it was fatal after all, the next callback ends the run.
-        SUNLS_PSOLVE_FAIL_UNREC if id == TFQMR => RECOVERABLE,
-        SUNLS_PSOLVE_FAIL_UNREC => flag,
-        ..0 => SUNLS_QRSOL_FAIL,
-        _ if flag == SUNLS_ATIMES_FAIL_REC as c_int => RECOVERABLE,
-        _ => flag,
-    }
-}
-
-const GMRES: SUNLinearSolver_ID = SUNLinearSolver_ID_SUNLINEARSOLVER_SPGMR;
-const FGMRES: SUNLinearSolver_ID = SUNLinearSolver_ID_SUNLINEARSOLVER_SPFGMR;
-const BICGSTAB: SUNLinearSolver_ID = SUNLinearSolver_ID_SUNLINEARSOLVER_SPBCGS;
-const TFQMR: SUNLinearSolver_ID = SUNLinearSolver_ID_SUNLINEARSOLVER_SPTFQMR;

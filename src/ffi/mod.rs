@@ -11,8 +11,9 @@ mod counters;
 mod extras;
 #[cfg(feature = "reference")]
 pub(crate) mod fusing;
-mod gmres;
+mod gmres_cycle;
 mod integrator;
+mod krylov;
 mod linear_solver;
 mod matrix;
 #[cfg(feature = "reference")]

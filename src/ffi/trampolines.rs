@@ -250,7 +250,11 @@ pub(super) unsafe extern "C" fn back_solve(
         })
     };
     // IDA takes any failure that is not on its list for success.
-    if reply == 0 { 0 } else { SUNLS_QRSOL_FAIL }
+    match reply {
+        0 => 0,
+        1.. => SUNLS_CONV_FAIL as c_int,
+        ..0 => SUNLS_QRSOL_FAIL,
+    }
 }
 
 /// Defines a trampoline for one of the two set-up callbacks.

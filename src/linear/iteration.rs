@@ -1,17 +1,20 @@
 //! Our part in the linear algebra of IDA's Newton iteration.
 
-use super::factoring::{factor, pattern_lu};
-use super::plan::{Plan, Scheme};
-use crate::derivatives::IterationMatrix;
+use super::pattern_solver::PatternSolver;
+use super::plan::{Plan, Scheme, Trust};
+use crate::derivatives::{Differencing, IterationMatrix};
 use crate::error::Error;
-use crate::kernels::{PatternLu, StoredLu};
+use crate::kernels::StoredLu;
+use crate::memory;
 use crate::problem::{Checked, Linearization, Options, Provided, Refusal};
-use crate::results::LinSolverUsed;
+use crate::results::{LinSolverUsed, Stats};
 
 pub(crate) struct Linear {
     pub plan: Plan,
     jacobian: IterationMatrix,
     lu: Lu,
+    /// For a solver on a pattern: the error allowed in each variable, where it was last evaluated.
+    allowed: Vec<f64>,
 }
 
 #[allow(clippy::large_enum_variant, reason = "a solver has only one")]
@@ -19,7 +22,7 @@ enum Lu {
     /// SUNDIALS does the work.
     Elsewhere,
     Stored(StoredLu),
-    Pattern(PatternLu),
+    Pattern(PatternSolver),
 }
 
 impl Linear {
@@ -28,10 +31,27 @@ impl Linear {
         let lu = match plan.scheme {
             Scheme::Stock(_) | Scheme::Krylov(_) => Lu::Elsewhere,
             Scheme::Stored(layout) => Lu::Stored(StoredLu::new(n, layout, isa)?),
-            Scheme::OnPattern { always_sparse } => Lu::Pattern(pattern_lu(always_sparse, options)),
+            Scheme::OnPattern { always_sparse } => Lu::Pattern(PatternSolver::new(always_sparse)),
         };
         let jacobian = IterationMatrix::default();
-        Ok(Self { plan, jacobian, lu })
+        Ok(Self {
+            plan,
+            jacobian,
+            lu,
+            allowed: Vec::new(),
+        })
+    }
+
+    /// Changes to [`Plan::repaired`], for good. The integrator must then follow the new plan.
+    #[allow(dead_code)]
+    pub fn repair(&mut self, trust: Trust) {
+        self.plan = Plan::repaired(trust);
+        self.lu = Lu::Pattern(PatternSolver::default());
+        self.jacobian.forget_written();
+        self.jacobian.differentiator.differencing = match trust {
+            Trust::Careful => Differencing::Careful,
+            _ => Differencing::OneSided,
+        };
     }
 
     /// Forgets whatever could make the next run differ from that of a new solver.
@@ -42,16 +62,16 @@ impl Linear {
         }
     }
 
-    /// Residual calls that IDA does not know of.
-    pub fn residual_calls(&self) -> u64 {
-        self.jacobian.differentiator.calls
-    }
-
-    pub fn used(&self) -> Option<LinSolverUsed> {
-        match &self.lu {
-            Lu::Pattern(solver) => solver.used(),
+    /// Adds what IDA does not know of to its counters.
+    pub fn count(&self, stats: &mut Stats) {
+        stats.lin_res_evals += self.jacobian.differentiator.calls;
+        stats.linear_solver = match &self.lu {
+            Lu::Pattern(solver) => {
+                *stats = stats.after(&solver.stats);
+                solver.used()
+            }
             _ => Some(LinSolverUsed::of(self.plan.layout(), false)),
-        }
+        };
     }
 
     /// Evaluates the Jacobian for a step of signed size `step`, into IDA's zeroed `matrix` if it
@@ -63,6 +83,10 @@ impl Linear {
         step: f64,
         matrix: &mut [f64],
     ) -> Result<(), Refusal> {
+        if let Lu::Pattern(_) = self.lu {
+            let allowed = |(j, &y)| problem.tolerances.allowed(j, y);
+            memory::refill(&mut self.allowed, at.y.iter().enumerate().map(allowed))?;
+        }
         let stored = self.plan.layout().map(|layout| (layout, matrix));
         (self.jacobian).evaluate(problem, self.plan.source, at, step, stored)
     }
@@ -82,17 +106,29 @@ impl Linear {
     pub fn factor(&mut self, matrix: &mut [f64], options: &Options) -> Result<bool, Error> {
         match (&mut self.lu, self.jacobian.sparse()) {
             (Lu::Stored(lu), _) => Ok(lu.factor(matrix).is_ok()),
-            (Lu::Pattern(lu), Some(sparse)) => factor(lu, sparse, options),
+            (Lu::Pattern(lu), Some(sparse)) => lu.factor(sparse, |j| self.allowed[j], options),
             _ => Ok(false),
         }
     }
 
+    /// Gives `false` if it cannot, so that IDA tries a shorter step.
     #[inline]
-    pub fn solve(&mut self, matrix: &[f64], b: &[f64], x: &mut [f64]) {
-        match &mut self.lu {
-            Lu::Stored(lu) => lu.solve(matrix, Some(b), x),
-            Lu::Pattern(lu) => lu.solve(Some(b), x),
-            Lu::Elsewhere => x.fill(f64::NAN),
+    pub fn solve(
+        &mut self,
+        matrix: &[f64],
+        b: &[f64],
+        x: &mut [f64],
+        options: &Options,
+    ) -> Result<bool, Error> {
+        /// Newton's method keeps each matrix until it is about a fifth off.
+        const ACCURACY: f64 = 1e-2;
+        if let Lu::Stored(lu) = &mut self.lu {
+            lu.solve(matrix, Some(b), x);
+            return Ok(true);
+        }
+        match (&mut self.lu, self.jacobian.sparse()) {
+            (Lu::Pattern(solver), Some(sparse)) => solver.solve(sparse, b, x, ACCURACY, options),
+            _ => Ok(false),
         }
     }
 }

@@ -1,12 +1,18 @@
 //! Linear systems: which matrix is kept, and which factorisation or Krylov method solves with it.
 
-mod factoring;
 mod fresh;
 mod iteration;
+mod krylov_guard;
+mod pattern_solver;
 mod plan;
 mod rate_matrix;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use fresh::Fresh;
 pub(crate) use iteration::Linear;
+pub(crate) use krylov_guard::{Interrupted, KrylovGuard, NewtonSystem, Operators};
+#[allow(unused_imports)]
+pub(crate) use plan::Trust;
 pub(crate) use plan::{KrylovPlan, Plan, Preconditioner, Scheme};
 pub(crate) use rate_matrix::{RateMatrix, Unknowns};

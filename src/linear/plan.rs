@@ -2,11 +2,25 @@
 
 use crate::derivatives::Source;
 use crate::jacobian::Layout;
+use crate::kernels::Isa;
 use crate::problem::{Kernels, Krylov, Method, Options, Provided};
+
+/// How far a run relies on the linear algebra that it was given. Repairs move down this list.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[allow(dead_code)]
+pub(crate) enum Trust {
+    #[default]
+    AsGiven,
+    /// Our own Jacobian and solver, in place of any `jacfn`, product, band or Krylov method.
+    Own,
+    /// The same, with careful differences.
+    Careful,
+}
 
 /// Every size in it fits the problem.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Plan {
+    pub trust: Trust,
     pub source: Source,
     pub scheme: Scheme,
 }
@@ -32,6 +46,8 @@ pub(crate) struct KrylovPlan {
     /// GMRES without restarts runs on our own loop.
     pub own_cycle: bool,
     pub preconditioner: Option<Preconditioner>,
+    /// The instruction set of the guard, if there is to be one.
+    pub guarded: Option<Isa>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,6 +75,7 @@ impl Plan {
                 maxl: asked.maxl.unwrap_or(0),
                 max_restarts,
                 own_cycle: method == Krylov::Gmres && max_restarts == 0 && !stock,
+                guarded: options.safeguards().then_some(options.isa),
                 preconditioner: match asked.kept_band.zip(asked.difference_band) {
                     Some((kept, assumed)) => Some(Preconditioner::Band { kept, assumed }),
                     None => provided.prec_solve.then_some(Preconditioner::User),
@@ -69,7 +86,30 @@ impl Plan {
             },
         };
         let source = Source::of(options, provided);
-        Self { source, scheme }
+        Self {
+            trust: Trust::AsGiven,
+            source,
+            scheme,
+        }
+    }
+
+    /// The plan that a repair puts in the place of any other.
+    pub fn repaired(trust: Trust) -> Self {
+        let scheme = Scheme::OnPattern {
+            always_sparse: false,
+        };
+        Self {
+            trust,
+            source: Source::Own,
+            scheme,
+        }
+    }
+
+    /// Whether its matrix could be wrong where ours is right, so that [`Trust::Own`] may help.
+    #[allow(dead_code)]
+    pub fn is_fallible(&self) -> bool {
+        let partial = matches!(self.layout(), Some(Layout::Band { .. }));
+        self.source == Source::User || partial || matches!(self.scheme, Scheme::Krylov(_))
     }
 
     /// How IDA stores the matrix, if it does.

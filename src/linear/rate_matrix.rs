@@ -3,14 +3,12 @@
 //! In a system of index 1, K is regular and turns a change in x or in a parameter into the changes
 //! in x' and z that keep the residual zero. Consistent sensitivities and adjoints come from it.
 
-use super::factoring::{factor, pattern_lu};
+use super::fresh::Fresh;
 use crate::autodiff::{Point, Weights};
-use crate::derivatives::Differentiator;
 use crate::error::{Error, ErrorKind};
-use crate::kernels::PatternLu;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
-use crate::problem::{Checked, Refusal};
+use crate::problem::{Checked, Options, Refusal};
 use crate::structure::SparseMatrix;
 
 /// What the equations are solved for.
@@ -23,9 +21,7 @@ pub(crate) enum Unknowns {
 }
 
 pub(crate) struct RateMatrix {
-    differentiator: Differentiator,
-    /// Made on first use.
-    solver: Option<PatternLu>,
+    pub fresh: Fresh,
     /// 1 for each algebraic variable and 0 for the rest; and the reverse.
     algebraic: Vec<f64>,
     differential: Vec<f64>,
@@ -37,8 +33,7 @@ pub(crate) struct RateMatrix {
 impl RateMatrix {
     pub fn new(n: usize, transposed: bool) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            differentiator: Differentiator::default(),
-            solver: None,
+            fresh: Fresh::default(),
             algebraic: memory::filled(0.0, n)?,
             differential: memory::filled(1.0, n)?,
             residual: memory::filled(0.0, n)?,
@@ -48,10 +43,7 @@ impl RateMatrix {
 
     /// Forgets whatever could make the next run differ from that of a new solver.
     pub fn reset(&mut self) {
-        self.differentiator.forget_growth();
-        if let Some(lu) = &mut self.solver {
-            lu.reset(self.differentiator.matrix().is_some());
-        }
+        self.fresh.reset();
     }
 
     /// Whether no equation holds this variable's derivative, at the point last factored.
@@ -61,7 +53,7 @@ impl RateMatrix {
 
     /// The entries of K, at the point last factored.
     pub fn entries(&self) -> impl Iterator<Item = ((usize, usize), &f64)> {
-        let matrix = self.differentiator.matrix().into_iter();
+        let matrix = self.fresh.matrix().into_iter();
         matrix.flat_map(|matrix| matrix.pattern.entries().zip(&matrix.values))
     }
 
@@ -86,32 +78,21 @@ impl RateMatrix {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    fn try_factor(
+    /// Gives `false` if K is singular.
+    pub fn try_factor(
         &mut self,
         problem: &mut Checked<'_>,
         at: Point<'_>,
         unknowns: Unknowns,
     ) -> Result<bool, Refusal> {
-        let (options, tolerances) = (problem.options, problem.tolerances);
         problem.residual(at.t, at.y, at.yp, &mut self.residual)?;
-        // Generous steps, so that rounding hides no entry. The callers refine what they solve.
-        let largest =
-            at.y.iter()
-                .fold(0.0, |largest: f64, y| largest.max(y.abs()));
-        let increment = |algebraic: &[f64], j: usize| match algebraic[j] == 1.0 {
-            true => (1e-7 * at.y[j].abs().max(1e-2 * largest)).max(tolerances.allowed(j, at.y[j])),
-            false => 1e-6 * at.yp[j].abs().max(1.0),
-        };
-
         let all_algebraic = unknowns == Unknowns::Values;
         self.algebraic.fill(f64::from(all_algebraic));
         self.differential.fill(f64::from(!all_algebraic));
         for pass in usize::from(all_algebraic)..2 {
             let (y, yp) = (&self.algebraic[..], &self.differential[..]);
             let weights = Weights::PerColumn { y, yp };
-            let increment = |j| increment(y, j);
-            let matrix =
-                (self.differentiator).evaluate(problem, at, &self.residual, weights, increment)?;
+            let matrix = (self.fresh).evaluate(problem, at, &self.residual, weights)?;
             // The first pass gives ∂F/∂y', whose empty columns are the algebraic variables.
             let SparseMatrix { pattern, values } = matrix;
             let mut settled = true;
@@ -120,25 +101,17 @@ impl RateMatrix {
                     (self.algebraic[j], self.differential[j], settled) = (1.0, 0.0, false);
                 }
             }
-            if !settled {
-                continue;
+            if settled {
+                return Ok(self
+                    .fresh
+                    .factor_evaluated(self.transposed, problem.options)?);
             }
-            let lu = self
-                .solver
-                .get_or_insert_with(|| pattern_lu(false, options));
-            if !self.transposed {
-                return Ok(factor(lu, matrix, options)?);
-            }
-            let transposed = SparseMatrix::from_fn(pattern.transposed()?, |i, j| matrix.get(j, i))?;
-            return Ok(factor(lu, &transposed, options)?);
         }
         Ok(false)
     }
 
-    pub fn solve(&mut self, b: &mut [f64]) {
-        self.solver
-            .as_mut()
-            .expect("`factor` came first")
-            .solve(None, b);
+    /// Replaces `b` by the solution, or by NaN if there is none to be had.
+    pub fn solve(&mut self, b: &mut [f64], options: &Options) -> Result<(), Error> {
+        self.fresh.solve(b, 1e-10, options).map(drop)
     }
 }

@@ -134,8 +134,11 @@ impl Responder for Adapter<'_> {
     }
 
     fn back_solve(&mut self, matrix: &[f64], b: &[f64], x: &mut [f64]) -> Reply {
-        self.work.linear.solve(matrix, b, x);
-        Reply::Done
+        match self.work.linear.solve(matrix, b, x, self.problem.options) {
+            Ok(true) => Reply::Done,
+            Ok(false) => Reply::Retry,
+            Err(error) => self.refuse(error.into()),
+        }
     }
 
     fn prec_setup(&mut self, at: &Linearization<'_>) -> Reply {

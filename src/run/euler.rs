@@ -40,7 +40,8 @@ impl Euler {
             if Refusal::if_fatal(self.fresh.residual(problem, at, &mut self.residual))?.is_none() {
                 return Ok(false);
             }
-            self.fresh.solve(&mut self.residual);
+            self.fresh
+                .solve(&mut self.residual, 1e-4, problem.options)?;
             // Solving for the rates keeps them exact where the step is lost in the rounding of y.
             let mut converged = true;
             for (j, correction) in self.residual.iter().enumerate() {

@@ -189,7 +189,9 @@ impl Junction for AtRestart<'_, '_> {
         } = &mut *self.work;
         let exact = &mut displaced.state;
         exact.set(reached.t, (&defect.1, &reached.yp))?;
-        self.euler.fresh.solve(&mut exact.y);
+        self.euler
+            .fresh
+            .solve(&mut exact.y, 1e-4, self.problem.options)?;
         for j in 0..exact.y.len() {
             // A correction leaves the rates of algebraic variables alone.
             if self.problem.options.algebraic.binary_search(&j).is_err() {

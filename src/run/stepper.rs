@@ -311,8 +311,7 @@ impl Stepper {
 
     pub fn stats(&self) -> Stats {
         let mut stats = self.integrator.stats().after(&self.earlier);
-        stats.lin_res_evals += self.work.linear.residual_calls();
-        stats.linear_solver = self.work.linear.used();
+        self.work.linear.count(&mut stats);
         stats
     }
 

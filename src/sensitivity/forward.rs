@@ -110,7 +110,7 @@ impl Forward {
             )
             .map_err(|refusal| refusal.into_error(&options.names))?;
             for (k, correction) in self.corrections.chunks_exact_mut(n).enumerate() {
-                self.rate_matrix.solve(correction);
+                self.rate_matrix.solve(correction, options)?;
                 for (j, correction) in correction.iter().enumerate() {
                     match self.rate_matrix.is_algebraic(j) {
                         true => self.values[k * n + j] -= correction,

@@ -20,14 +20,13 @@ use crate::structure::SparseMatrix;
 use candidates::Candidate;
 use factors::{Factors, Scaled};
 
-/// Factors one matrix after another, on a pattern that may grow, and solves with the latest.
+/// Factors one matrix after another on the same pattern, and solves with the latest.
 pub(crate) struct PatternLu {
     always_sparse: bool,
     isa: Isa,
     /// The most values that the factors may have.
     max_entries: usize,
-    /// With the number of entries that they were planned for, which names a growing pattern.
-    planned: Option<(Box<dyn Factors>, LinSolverUsed, usize)>,
+    planned: Option<(Box<dyn Factors>, LinSolverUsed)>,
     /// Empty unless the latest `factor` succeeded.
     row_scales: Vec<f64>,
 }
@@ -49,13 +48,12 @@ impl PatternLu {
 
     pub fn factor(&mut self, matrix: &SparseMatrix) -> Result<(), FactorError> {
         let (pattern, mut scales) = (&matrix.pattern, std::mem::take(&mut self.row_scales));
-        self.planned.take_if(|(.., len)| *len != pattern.len());
-        let (factors, ..) = match &mut self.planned {
+        let (factors, _) = match &mut self.planned {
             Some(planned) => planned,
             empty => {
                 let chosen = Candidate::choose(pattern, self.always_sparse, self.max_entries)?;
                 let used = chosen.method();
-                empty.insert((chosen.into_factors(pattern, self.isa)?, used, pattern.len()))
+                empty.insert((chosen.into_factors(pattern, self.isa)?, used))
             }
         };
         memory::refill_with_zeros(&mut scales, pattern.dim())?;
@@ -64,26 +62,21 @@ impl PatternLu {
         Ok(())
     }
 
-    /// Solves for `b`, or without it for what `x` holds. Gives NaN if the latest `factor` failed.
+    /// Gives `false` if the latest `factor` failed.
     #[inline]
-    pub fn solve(&mut self, b: Option<&[f64]>, x: &mut [f64]) {
+    pub fn solve(&mut self, b: &[f64], x: &mut [f64]) -> bool {
         let scales = &self.row_scales[..];
-        match (self.planned.as_mut().filter(|_| scales.len() == x.len()), b) {
-            (None, _) => x.fill(f64::NAN),
-            (Some((factors, ..)), Some(b)) => factors.solve_scaled(b, scales, x),
-            (Some((factors, ..)), None) => {
-                x.iter_mut().zip(scales).for_each(|(x, scale)| *x *= scale);
-                factors.solve(x);
-            }
-        }
+        let planned = self.planned.as_mut().filter(|_| scales.len() == x.len());
+        planned
+            .map(|(factors, _)| factors.solve_scaled(b, scales, x))
+            .is_some()
     }
 
-    /// Makes what follows have the bits of a new object, on the same pattern or on another.
-    pub fn reset(&mut self, same_pattern: bool) {
+    /// Makes what follows have the bits of a new object.
+    pub fn reset(&mut self) {
         self.row_scales.clear();
-        match &mut self.planned {
-            Some((factors, ..)) if same_pattern => factors.forget_pivots(),
-            planned => *planned = None,
-        }
+        self.planned
+            .iter_mut()
+            .for_each(|(factors, _)| factors.forget_pivots());
     }
 }

@@ -111,7 +111,7 @@ impl ActiveRun {
     pub fn stats(&self) -> Stats {
         let mut stats = self.stepper.stats();
         stats.root_evals = self.roots.calls();
-        stats.audit_res_evals = self.euler.fresh.calls();
+        stats.audit_res_evals += self.euler.fresh.calls();
         stats
     }
 

@@ -27,7 +27,7 @@ fn solved(lu: &mut PatternLu, matrix: &Matrix) -> Vec<f64> {
     let b = right_hand_side(matrix);
     let mut x = b.clone();
     lu.factor(matrix).unwrap();
-    lu.solve(None, &mut x);
+    assert!(lu.solve(&b, &mut x));
     let largest = x.iter().fold(0.0, |max, x| x.abs().max(max));
     let sizes = matrix.map(|_, _, v| v.abs()).times(&vec![largest; b.len()]);
     for (i, product) in matrix.times(&x).into_iter().enumerate() {
@@ -107,7 +107,7 @@ fn pivots_follow_the_values_and_reset_forgets_them() {
             let (mut kept, mut reused) = (plan(always_sparse), plan(always_sparse));
             for matrix in sequence(&matrix) {
                 solved(&mut kept, &matrix);
-                reused.reset(true);
+                reused.reset();
                 let fresh = solved(&mut plan(always_sparse), &matrix);
                 assert_eq!(bits(solved(&mut reused, &matrix)), bits(fresh));
             }
@@ -153,8 +153,7 @@ fn singular_values_are_an_error_that_leaves_no_trace() {
             for broken in &broken {
                 assert_eq!(lu.factor(broken), Err(FactorError::Singular));
                 let mut b = vec![1.0; matrix.dim()];
-                lu.solve(None, &mut b);
-                assert!(b[0].is_nan());
+                assert!(!lu.solve(&b.clone(), &mut b));
                 solved(&mut lu, &matrix);
             }
         }

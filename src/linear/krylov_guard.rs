@@ -1,0 +1,247 @@
+//! Making a Krylov method answer for the error in y.
+//!
+//! SUNDIALS' methods stop when the residual is small, which says as much about the scale of the
+//! equations, of time and of the preconditioner as about the error. So now and then the guard measures
+//! the error that a solve has left. If that is large, it takes over until the next restart, with a
+//! GMRES whose equations are divided by their measured gains. Until then it changes nothing.
+
+use crate::autodiff::scatter;
+use crate::kernels::{Gmres, Goal, Isa, Reached, norm};
+use crate::memory::{self, OutOfMemory};
+
+/// The error that a solve may leave, as a multiple of what IDA asks. That is two tolerances of y.
+const SLACK: f64 = 120.0;
+/// A measurement is trusted for this many solves, and until `cj` has fallen by this factor.
+const TRUSTED_SOLVES: u32 = 200;
+const TRUSTED_FALL: f64 = 100.0;
+/// This many failed solves in one step show a test that cannot be met. IDA gives up after ten.
+const HOPELESS: u64 = 8;
+/// So do failures over many steps, once their number times the factor by which the test is too strict
+/// reaches this. Below it, C IDA is slow but gets there.
+const CRAWL: f64 = 2e7;
+
+/// IDA's product and preconditioner.
+pub(crate) trait Operators {
+    /// `v` has a weighted length of 1, as a difference quotient needs.
+    fn multiply(&mut self, v: &mut [f64]) -> Result<(), Interrupted>;
+    fn precondition(&mut self, v: &mut [f64]) -> Result<(), Interrupted>;
+}
+
+/// A callback failed, or memory ran out.
+pub(crate) struct Interrupted;
+
+impl From<OutOfMemory> for Interrupted {
+    fn from(_: OutOfMemory) -> Self {
+        Self
+    }
+}
+
+/// One linear system of Newton's method.
+pub(crate) struct NewtonSystem<'s> {
+    pub operators: &'s mut dyn Operators,
+    pub b: &'s [f64],
+    pub weights: &'s [f64],
+    /// For the weighted length of the error.
+    pub tolerance: f64,
+    pub cj: f64,
+    /// Whether to see it through the preconditioner.
+    pub preconditioned: bool,
+}
+
+impl NewtonSystem<'_> {
+    /// The product with `v`, where both are weighted and `v` has length 1.
+    fn apply(&mut self, v: &[f64], product: &mut [f64]) -> Result<(), Interrupted> {
+        combine(product, v.iter().zip(self.weights), |_, (v, weight)| {
+            v / weight
+        });
+        self.operators.multiply(product)?;
+        self.weigh(product)
+    }
+
+    fn weigh(&mut self, residual: &mut [f64]) -> Result<(), Interrupted> {
+        if self.preconditioned {
+            self.operators.precondition(residual)?;
+        }
+        combine(residual, self.weights, |r, weight| r * weight);
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct KrylovGuard {
+    /// The time at which it took over.
+    pub in_charge_since: Option<f64>,
+    /// How far each equation moves when every variable moves by its tolerance.
+    gains: Vec<f64>,
+    /// The `cj` of the gains, and the solves since they were measured.
+    measured: Option<(f64, u32)>,
+    /// The error for each unit of residual, at that `cj`.
+    amplification: f64,
+    /// The solves that have failed: in all, and at one count of IDA's steps.
+    failures: u64,
+    failures_in_step: u64,
+    failed_step: u64,
+    gmres: Gmres,
+    work: [Vec<f64>; 2],
+}
+
+impl KrylovGuard {
+    pub fn restart(&mut self) {
+        (self.in_charge_since, self.measured) = (None, None);
+        (self.failures, self.failures_in_step) = (0, 0);
+    }
+
+    /// Notes a solve that failed after so many steps, and tells whether its test cannot be met.
+    pub fn is_hopeless(&mut self, steps: u64, cj: f64) -> bool {
+        if std::mem::replace(&mut self.failed_step, steps) != steps {
+            self.failures_in_step = 0;
+        }
+        self.failures_in_step += 1;
+        self.failures += 1;
+        let strictness = self.measured.map_or(0.0, |(then, _)| {
+            (self.amplification * fall(then, cj)).recip()
+        });
+        let crawls = self.failures >= HOPELESS && self.failures as f64 * strictness >= CRAWL;
+        self.failures_in_step >= HOPELESS || crawls
+    }
+
+    /// Whether the last measurement shows that a solve which left this residual is good enough.
+    pub fn vouches_for(&mut self, residual: f64, tolerance: f64, cj: f64) -> bool {
+        let Some((then, solves)) = &mut self.measured else {
+            return residual == 0.0;
+        };
+        *solves = solves.saturating_add(1);
+        let fall = fall(*then, cj);
+        let is_recent = *solves < TRUSTED_SOLVES && fall < TRUSTED_FALL;
+        residual == 0.0 || is_recent && residual * self.amplification * fall <= SLACK * tolerance
+    }
+
+    /// Measures the error of the solution `x`, in a handful of products.
+    pub fn accepts(
+        &mut self,
+        system: &mut NewtonSystem,
+        x: &[f64],
+        isa: Isa,
+    ) -> Result<bool, Interrupted> {
+        self.refresh_gains(system, 2, isa)?;
+        let [error, direction] = &mut self.work;
+        memory::refill(direction, x.iter().zip(system.weights).map(|(x, w)| x * w))?;
+        memory::refill_with_zeros(error, x.len())?;
+        let size = norm(isa, direction);
+        if size.is_normal() {
+            combine(error, x, |_, x| x / size);
+            system.operators.multiply(error)?;
+        }
+        combine(error, system.b, |product, b| b - size * product);
+        system.weigh(error)?;
+        let residual = norm(isa, error);
+        combine(error, &self.gains, |r, gain| r / gain);
+        let by_equation = norm(isa, error);
+        // The gains overlook a smooth error, which a few iterations bring out.
+        let goal = Goal {
+            absolute: f64::INFINITY,
+            relative: 1.0,
+            iterations: 3,
+        };
+        let reached = solve_scaled(&mut self.gmres, system, &self.gains, error, goal, isa)?;
+        let error = by_equation.max(reached.solution_norm);
+        // An equation that is at rest now may carry the next residual.
+        let inverse_squares = self.gains.iter().map(|gain| gain.powi(-2));
+        let weakness = (inverse_squares.sum::<f64>() / x.len() as f64).sqrt();
+        self.amplification = weakness.max(error / residual);
+        Ok(error <= SLACK * system.tolerance)
+    }
+
+    /// Solves in the place of SUNDIALS' method. Gives the iterations, and whether they converged.
+    pub fn solve(
+        &mut self,
+        system: &mut NewtonSystem,
+        x: &mut [f64],
+        isa: Isa,
+    ) -> Result<(usize, bool), Interrupted> {
+        // Gains that serve as a preconditioner have to be steadier.
+        self.refresh_gains(system, 6, isa)?;
+        x.copy_from_slice(system.b);
+        system.weigh(x)?;
+        combine(x, &self.gains, |r, gain| r / gain);
+        let goal = Goal {
+            absolute: system.tolerance,
+            relative: 0.1,
+            iterations: 100,
+        };
+        let reached = solve_scaled(&mut self.gmres, system, &self.gains, x, goal, isa)?;
+        combine(x, system.weights, |x, weight| x / weight);
+        self.measured
+            .iter_mut()
+            .for_each(|(_, solves)| *solves += 1);
+        Ok((reached.iterations, reached.error <= system.tolerance))
+    }
+
+    pub fn take_over(&mut self, t: f64) {
+        (self.in_charge_since, self.measured) = (Some(t), None);
+    }
+
+    /// Measures the gains along `draws` random directions, unless they are fresh.
+    fn refresh_gains(
+        &mut self,
+        system: &mut NewtonSystem,
+        draws: u32,
+        isa: Isa,
+    ) -> Result<(), Interrupted> {
+        let is_fresh = |(cj, solves): (f64, u32)| {
+            solves < TRUSTED_SOLVES && (cj == system.cj || (0.25..4.0).contains(&(cj / system.cj)))
+        };
+        if self.measured.is_some_and(is_fresh) {
+            return Ok(());
+        }
+        self.measured = None;
+        let (n, [direction, product]) = (system.b.len(), &mut self.work);
+        memory::refill_with_zeros(&mut self.gains, n)?;
+        memory::refill_with_zeros(product, n)?;
+        for draw in 0..draws {
+            let share = |j| scatter(j, 2 * draw).copysign(scatter(j, 2 * draw + 1) - 0.75);
+            memory::refill(direction, (0..n).map(share))?;
+            let size = norm(isa, direction);
+            direction.iter_mut().for_each(|share| *share /= size);
+            system.apply(direction, product)?;
+            combine(&mut self.gains, &*product, |gain, moved| {
+                gain.max(size * moved.abs())
+            });
+        }
+        // An equation that nothing moves is left as it is.
+        (self.gains.iter_mut().filter(|gain| !gain.is_normal())).for_each(|gain| *gain = 1.0);
+        self.measured = Some((system.cj, 0));
+        Ok(())
+    }
+}
+
+/// The most by which a gain can have fallen since `cj` was `then`.
+fn fall(then: f64, cj: f64) -> f64 {
+    (then / cj).abs().max(1.0)
+}
+
+fn solve_scaled(
+    gmres: &mut Gmres,
+    system: &mut NewtonSystem,
+    gains: &[f64],
+    x: &mut [f64],
+    goal: Goal,
+    isa: Isa,
+) -> Result<Reached, Interrupted> {
+    gmres.solve(isa, x, goal, |v, product| {
+        system.apply(v, product)?;
+        combine(product, gains, |product, gain| product / gain);
+        Ok(())
+    })
+}
+
+#[inline]
+fn combine<T>(
+    values: &mut [f64],
+    others: impl IntoIterator<Item = T>,
+    new: impl Fn(f64, T) -> f64,
+) {
+    for (value, other) in values.iter_mut().zip(others) {
+        *value = new(*value, other);
+    }
+}
