@@ -1,8 +1,9 @@
 # Each target installs what it needs. After the first, plain cargo works too.
 .PHONY: demo test bench bench-peers memcheck oracle images lint check-features check-installs setup
 
+# Naming the package spares it the default feature `sparse`, and so faer.
 demo: setup
-	cargo run --release --example double_pendulum
+	cargo run --release -p example-gallery --example double_pendulum
 
 # Both profiles, because SUNDIALS keeps its own error checks in one and drops them in the other.
 test: setup
@@ -40,9 +41,9 @@ lint: setup
 	scripts/lint-python.sh
 
 check-features: setup
-	cargo clippy --all-targets -- -D warnings
+	cargo clippy --no-default-features --all-targets -- -D warnings
 	for feature in reference serde sparse tracing; do \
-	  cargo clippy --features "$$feature" -- -D warnings || exit 1; \
+	  cargo clippy --no-default-features --features "$$feature" -- -D warnings || exit 1; \
 	done
 
 check-installs: setup

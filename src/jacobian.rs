@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut};
 use ndarray::{ArrayViewMut2, ShapeBuilder};
 
 use crate::finite::first_non_finite;
-use crate::memory::OutOfMemory;
+use crate::memory::{self, OutOfMemory};
 use crate::structure::{Pattern, SparseMatrix};
 
 /// How SUNDIALS stores an `n × n` matrix, column by column.
@@ -64,6 +64,12 @@ pub(crate) struct Collected {
     /// Entries written outside `pattern` since the last `absorb`.
     outside: HashMap<(usize, usize), f64>,
     max_entries: usize,
+    /// Whether it turns into `dense` once it is too full, or is asked for as an array.
+    may_turn_dense: bool,
+    /// If this is not empty, it is the matrix.
+    pub dense: Vec<f64>,
+    /// Why it could not turn dense.
+    refused: Option<OutOfMemory>,
 }
 
 impl Collected {
@@ -72,7 +78,39 @@ impl Collected {
             matrix: SparseMatrix::zeros(pattern)?,
             outside: HashMap::new(),
             max_entries,
+            may_turn_dense: false,
+            dense: Vec::new(),
+            refused: None,
         })
+    }
+
+    /// One that stands in for a dense matrix. Without a pattern, it is dense from the start.
+    pub fn for_dense(n: usize, pattern: Option<Pattern>) -> Result<Self, OutOfMemory> {
+        let dense = memory::filled(0.0, if pattern.is_some() { 0 } else { n * n })?;
+        let pattern = pattern.map_or_else(|| Pattern::from_entries(n, std::iter::empty()), Ok)?;
+        Ok(Self {
+            may_turn_dense: true,
+            dense,
+            ..Self::new(pattern, Self::sparse_limit(n))?
+        })
+    }
+
+    /// The entries beyond which dense storage is the quicker.
+    pub fn sparse_limit(n: usize) -> usize {
+        n * n / 8
+    }
+
+    fn turn_dense(&mut self) -> Result<(), OutOfMemory> {
+        let n = self.matrix.pattern.dim();
+        self.dense = memory::filled(0.0, n * n)?;
+        for ((row, column), value) in self
+            .matrix
+            .entries()
+            .chain(std::mem::take(&mut self.outside))
+        {
+            self.dense[column * n + row] = value;
+        }
+        Ok(())
     }
 
     /// Takes the newly written entries into the pattern, and says whether there were any.
@@ -103,7 +141,8 @@ impl Collected {
     }
 
     fn is_within_limit(&self) -> bool {
-        self.matrix.values.len() + self.outside.len() < self.max_entries
+        // An entry takes four times the room in the map.
+        self.matrix.values.len() + 4 * self.outside.len() < self.max_entries
     }
 }
 
@@ -151,9 +190,57 @@ impl<'j> Jacobian<'j> {
     }
 
     pub(crate) fn collecting(store: &'j mut Collected) -> Self {
+        let n = store.matrix.pattern.dim();
+        if !store.dense.is_empty() {
+            store.dense.fill(0.0);
+            return Self::laid_out(n, Layout::Dense, &mut store.dense);
+        }
         store.matrix.values.fill(0.0);
         store.outside.clear();
-        Self::over(store.matrix.pattern.dim(), Storage::Collected(store))
+        store.refused = None;
+        Self::over(n, Storage::Collected(store))
+    }
+
+    /// Moves to dense storage, if this one may.
+    fn turn_dense(&mut self) {
+        self.storage =
+            match std::mem::replace(&mut self.storage, Storage::Laid(Layout::Dense, &mut [])) {
+                Storage::Collected(store) if store.may_turn_dense && store.refused.is_none() => {
+                    store.refused = store.turn_dense().err();
+                    match store.refused {
+                        None => Storage::Laid(Layout::Dense, &mut store.dense),
+                        Some(_) => Storage::Collected(store),
+                    }
+                }
+                other => other,
+            };
+    }
+
+    /// Writes the quotients `scale · (new - old)` to a column that is still zero.
+    pub(crate) fn set_column<'v>(
+        &mut self,
+        column: usize,
+        pairs: impl Iterator<Item = (&'v f64, &'v f64)>,
+        scale: f64,
+    ) {
+        if let Storage::Laid(Layout::Dense, values) = &mut self.storage {
+            let cells = values[column * self.n..][..self.n].iter_mut();
+            return cells
+                .zip(pairs)
+                .for_each(|(cell, (new, old))| *cell = scale * (new - old));
+        }
+        for (row, (new, old)) in pairs.enumerate().filter(|(_, (new, old))| new != old) {
+            self[[row, column]] = scale * (new - old);
+        }
+    }
+
+    /// The allocation for want of which something was not stored.
+    pub(crate) fn refused(&self) -> Option<OutOfMemory> {
+        match (&self.storage, self.stray_flaw()) {
+            (Storage::Collected(store), _) if store.refused.is_some() => store.refused,
+            (_, Some((_, Flaw::OutOfMemory(refused)))) => Some(refused),
+            _ => None,
+        }
     }
 
     fn over(n: usize, storage: Storage<'j>) -> Self {
@@ -171,8 +258,10 @@ impl<'j> Jacobian<'j> {
         self.n
     }
 
-    /// The whole matrix as an array, if the linear solver is [`dense`](crate::LinSolver::dense).
+    /// The whole matrix as an array, if the linear solver is [`dense`](crate::LinSolver::dense) or
+    /// the default one, and a dense matrix fits.
     pub fn as_dense_mut(&mut self) -> Option<ArrayViewMut2<'_, f64>> {
+        self.turn_dense();
         match &mut self.storage {
             Storage::Laid(Layout::Dense, values) => {
                 ArrayViewMut2::from_shape((self.n, self.n).f(), values).ok()
@@ -183,7 +272,10 @@ impl<'j> Jacobian<'j> {
 
     /// An entry that is wrong whatever the model is, with its row and column.
     pub(crate) fn flaw(&self) -> Option<((usize, usize), Flaw)> {
-        self.stray_flaw().or_else(|| {
+        let refused = self
+            .refused()
+            .map(|refused| ((0, 0), Flaw::OutOfMemory(refused)));
+        refused.or(self.stray_flaw()).or_else(|| {
             let (entry, value) = self.first_non_finite()?;
             Some((entry, Flaw::NonFinite(value)))
         })
@@ -223,10 +315,19 @@ impl<'j> Jacobian<'j> {
     #[cold]
     fn unusual_cell(&mut self, row: usize, column: usize) -> &mut f64 {
         let flawed = self.stray_flaw().is_some();
-        if let Storage::Collected(matrix) = &mut self.storage
-            && row.max(column) < self.n
-            && let Some(cell) = matrix.cell(row, column)
+        let inside = row.max(column) < self.n;
+        if inside && matches!(&self.storage, Storage::Collected(store) if !store.is_within_limit())
         {
+            self.turn_dense();
+        }
+        let cell = match &mut self.storage {
+            Storage::Collected(store) if inside => store.cell(row, column),
+            Storage::Laid(Layout::Dense, values) if inside => {
+                Some(&mut values[column * self.n + row])
+            }
+            _ => None,
+        };
+        if let Some(cell) = cell {
             return cell;
         }
         if flawed {

@@ -29,8 +29,8 @@
 //! | differentiate it | [`Builder::sensitivities`], [`Ida::gradient`] |
 //! | learn more | the [`manual`] |
 //!
-//! The optional features are `sparse` (sparse LU), `reference` (comparison with plain C IDA),
-//! `serde` and `tracing`.
+//! The optional features are `sparse` (sparse LU, on by default), `reference` (comparison with plain
+//! C IDA), `serde` and `tracing`.
 
 mod adjoint;
 mod api;

@@ -1,32 +1,54 @@
 //! The names of the variables, and how messages print variables and numbers.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use crate::memory;
 
 /// One name per variable, or none at all. Equation `i` goes by the name of variable `i`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(
     feature = "serde",
     serde(from = "Option<Vec<String>>", into = "Option<Vec<String>>")
 )]
-pub(crate) struct Names(Option<Arc<Vec<String>>>);
+pub(crate) struct Names(Option<Arc<NameList>>);
+
+#[derive(Debug)]
+struct NameList {
+    names: Vec<String>,
+    /// The indices in the order of their names, once a name has been looked up and if there was room.
+    sorted: OnceLock<Option<Vec<usize>>>,
+}
+
+impl PartialEq for Names {
+    fn eq(&self, other: &Self) -> bool {
+        self.all() == other.all()
+    }
+}
+
+impl Eq for Names {}
 
 impl From<Option<Vec<String>>> for Names {
     fn from(names: Option<Vec<String>>) -> Self {
-        Self(names.map(Arc::new))
+        Self(names.map(|names| {
+            Arc::new(NameList {
+                names,
+                sorted: OnceLock::new(),
+            })
+        }))
     }
 }
 
 impl From<Names> for Option<Vec<String>> {
     fn from(names: Names) -> Self {
-        names.0.map(Arc::unwrap_or_clone)
+        names.all().map(<[_]>::to_vec)
     }
 }
 
 impl Names {
     pub fn all(&self) -> Option<&[String]> {
-        self.0.as_ref().map(|names| names.as_slice())
+        self.0.as_ref().map(|list| list.names.as_slice())
     }
 
     pub fn get(&self, index: usize) -> Option<&str> {
@@ -34,7 +56,20 @@ impl Names {
     }
 
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.all()?.iter().position(|known| known == name)
+        let NameList { names, sorted } = &**self.0.as_ref()?;
+        let sort = || {
+            let mut order = memory::collected(0..names.len()).ok()?;
+            order.sort_unstable_by_key(|&index| (&names[index], index));
+            Some(order)
+        };
+        let Some(order) = sorted.get_or_init(sort) else {
+            return names.iter().position(|known| known == name);
+        };
+        let first = order.partition_point(|&index| names[index].as_str() < name);
+        order
+            .get(first)
+            .copied()
+            .filter(|&index| names[index] == name)
     }
 
     /// `y0[2]`, or `y0[2] (speed)` if the variables have names.

@@ -6,7 +6,9 @@ mod solvers {
     mod automatic_solvers;
     mod cases;
     mod classic_problems;
+    mod default_solver;
     mod krylov_scales;
+    mod large_systems;
     mod reference_report;
     mod scikits_odes_cases;
 }

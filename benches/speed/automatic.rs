@@ -87,7 +87,7 @@ impl<P: Classic> Case<P> {
 }
 
 /// Over all variables and output times; relative for values above 1.
-fn largest_error(solution: &Solution, truth: &Solution) -> f64 {
+pub fn largest_error(solution: &Solution, truth: &Solution) -> f64 {
     let pairs = Zip::from(&solution.values.y).and(&truth.values.y);
     pairs.fold(0.0, |largest, y, exact| {
         f64::max(largest, (y - exact).abs() / exact.abs().max(1.0))

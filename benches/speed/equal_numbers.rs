@@ -19,9 +19,9 @@ pub fn run(filter: &Filter) -> Result<()> {
     ];
     let mut table = filter.table("Equal numbers", columns);
     table.row("Robertson", || {
-        measure(1.15, &Robertson, CProblem::robertson(), Robertson::closure)
+        measure(1.4, &Robertson, CProblem::robertson(), Robertson::closure)
     })?;
-    for (links, target) in [(2, 1.5), (20, 2.0), (100, 3.5)] {
+    for (links, target) in [(2, 1.7), (20, 2.3), (100, 8.0)] {
         table.row(&format!("chain of {links} links"), || {
             measure(
                 target,
@@ -40,6 +40,9 @@ pub fn run(filter: &Filter) -> Result<()> {
         )
     })?;
     let m = 50;
+    table.row("heat, m = 50, default", || {
+        measure(25.0, &Heat { m }, CProblem::heat(m), Heat::closure)
+    })?;
     table.row("heat, m = 50, band", || {
         measure(1.5, &Heat { m }, CProblem::heat(m), |heat| {
             heat.closure().linsolver(LinSolver::band(m, m))

@@ -6,7 +6,9 @@
 mod adjoint;
 mod automatic;
 mod deadline;
+mod defaults;
 mod equal_numbers;
+mod meshes;
 #[path = "../../tests/common/problems/mod.rs"]
 mod problems;
 mod residuals;
@@ -41,8 +43,10 @@ fn main() -> Result<()> {
     );
     equal_numbers::run(&filter)?;
     automatic::run(&filter)?;
+    defaults::run(&filter)?;
     sensitivities::run(&filter)?;
     adjoint::run(&filter)?;
+    meshes::run(&filter)?;
     scaling::run(&filter)?;
     deadline::run(&filter)?;
     threads::run(&filter)?;

@@ -8,7 +8,7 @@ use cpu_time::ProcessTime;
 use sundials_ida::anyhow::{Result, bail, ensure};
 use sundials_ida::{LinSolver, Solution};
 
-use crate::problems::{Classic, Heat, Rod};
+use crate::problems::{Classic, Cube, Heat, Physics, Rod};
 use crate::table::{Filter, time, verdict};
 use crate::timing::Inputs;
 
@@ -45,11 +45,25 @@ pub fn run(filter: &Filter) -> Result<()> {
             ])
         })?;
     }
-    let mut table = filter.table("Scaling on a mesh under auto()", ["time", "peak memory"]);
+    let mut table = filter.table(
+        "Scaling on a mesh under auto()",
+        ["time", "peak memory", "target"],
+    );
     table.row("heat, m = 300, Model", || {
         let cost = Cost::of("heat", "Model", 300)?;
-        Ok([time(cost.time), cost.memory()])
-    })
+        Ok([time(cost.time), cost.memory(), String::new()])
+    })?;
+    for form in ["Model", "closure"] {
+        table.row(&format!("100³ points, {form}"), || {
+            let cost = Cost::of("cube", form, 100)?;
+            Ok([
+                time(cost.time),
+                cost.memory(),
+                verdict("1 GB", cost.peak_bytes < 1e9),
+            ])
+        })?;
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -106,8 +120,22 @@ pub fn run_child(job: &[String]) -> Result<()> {
             "it misses the closed form"
         );
         time
-    } else {
+    } else if problem == "heat" {
         solve(&Heat { m: size.parse()? }, form)?.0
+    } else {
+        let physics = match problem.as_str() {
+            "flow" => Physics::Flow,
+            "eddy" => Physics::Eddy,
+            _ => Physics::Heat,
+        };
+        solve(
+            &Cube {
+                m: size.parse()?,
+                physics,
+            },
+            form,
+        )?
+        .0
     };
     println!("{}", serde_json::to_string(&(time, peak_bytes()))?);
     Ok(())

@@ -201,6 +201,9 @@ fn fill<const N: usize>(
         }
         if let Some(lane) = check_lane {
             matrix.multiply(check, products)?;
+            for &row in &colouring.ignored_rows {
+                products[row] = [0.0, f64::INFINITY];
+            }
             for (r, &[predicted, size]) in frame.r.iter().zip(&*products) {
                 let lanes = r.derivative.0.iter().enumerate();
                 explained &= lanes.fold(true, |fits, (index, &seen)| match index == lane {

@@ -33,6 +33,15 @@ pub(crate) fn trace(
 
     let mut reach = Reach::new(&graph, &roots)?;
     let (mut y, mut yp) = (Entries::new(max_entries), Entries::new(max_entries));
+    y.foresee::<Failure>(n, n, |row| {
+        reach.gather(roots[row])?;
+        let values = reach
+            .found
+            .iter()
+            .filter(|&&vertex| vertex as usize <= n)
+            .count();
+        Ok(values.max(reach.found.len() - values))
+    })?;
     for (row, &root) in roots.iter().enumerate() {
         reach.gather(root)?;
         for input in reach.found.iter().map(|&vertex| vertex as usize - 1) {

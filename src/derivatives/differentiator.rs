@@ -1,6 +1,5 @@
 //! The Jacobian of a residual on its own pattern: exact for a model, by differences for a closure.
 
-use super::careful::refine_quotients;
 use super::increments;
 use super::probing::probe_union;
 use super::quotients::Quotients;
@@ -37,6 +36,9 @@ impl Differentiator {
     pub fn reset(&mut self) {
         self.calls = 0;
         self.jacobian.take_if(|jacobian| jacobian.has_grown);
+        self.jacobian
+            .iter_mut()
+            .for_each(|jacobian| jacobian.full_rows.forget());
     }
 
     /// Evaluates the Jacobian at `at`, where the residual is `r0`. `increment` is the step for
@@ -95,7 +97,7 @@ impl Differentiator {
         weights: Weights<'_>,
     ) -> Result<(), Refusal> {
         let (options, n) = (problem.options, at.y.len());
-        let mut setback = None;
+        let (mut setback, careful) = (None, self.differencing == Differencing::Careful);
         let mut residual = |y: &[f64], yp: &[f64], r: &mut [f64]| {
             self.calls += 1;
             match problem.residual(at.t, y, yp, r) {
@@ -115,26 +117,13 @@ impl Differentiator {
             weights,
         };
         let update = ensure_matrix(&mut self.jacobian, options, n, || {
-            let mut scales = memory::copied(increments)?;
-            // Far larger than the increments, so that rounding hides no product of variables that
-            // are still zero. Each entry found later costs a new ordering.
-            let largest = increments::largest(at.y);
-            let typical = if largest > 0.0 { largest.min(1.0) } else { 1.0 };
-            for (scale, y) in scales.iter_mut().zip(at.y) {
-                *scale = scale.abs().max(1e-4 * y.abs().max(typical));
-            }
+            let scales = increments::for_probing(at.y, increments)?;
             SparseJacobian::new(
                 probe_union(&mut residual, at, &scales, max_entries)?,
                 max_entries,
             )
         })
-        .and_then(|jacobian| {
-            let inside = jacobian.differences(&mut residual, of)?;
-            if inside && self.differencing == Differencing::Careful {
-                refine_quotients(&mut jacobian.matrix, &jacobian.colouring, &mut residual, of)?;
-            }
-            Ok(inside)
-        });
+        .and_then(|jacobian| jacobian.differences(&mut residual, of, careful));
         match update {
             Ok(true) => Ok(()),
             Ok(false) => Err(Refusal::Retry(setback.unwrap_or_else(|| {

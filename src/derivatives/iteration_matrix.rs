@@ -4,8 +4,10 @@ use super::differentiator::Differentiator;
 use super::directional::Directional;
 use super::increments;
 use super::source::Source;
+use super::witnessed::Witnessed;
 use crate::autodiff::{Point, Seed, Weights};
 use crate::jacobian::{Collected, Jacobian, Layout};
+use crate::memory;
 use crate::problem::{Callee, Checked, Linearization, Options, Refusal};
 use crate::structure::{Pattern, SparseMatrix};
 
@@ -13,8 +15,9 @@ use crate::structure::{Pattern, SparseMatrix};
 pub(crate) struct IterationMatrix {
     pub differentiator: Differentiator,
     directional: Directional,
-    /// A hand-written Jacobian for a solver that works on a pattern.
-    collected: Option<Collected>,
+    witnessed: Witnessed,
+    /// A hand-written Jacobian for a solver that works on a pattern, or what stands in for a dense one.
+    pub collected: Option<Collected>,
     /// How often that pattern has grown. The first call always makes it grow.
     growths: usize,
 }
@@ -23,9 +26,58 @@ impl IterationMatrix {
     /// Forgets whatever could make the next run differ from that of a new solver.
     pub fn reset(&mut self) {
         self.differentiator.reset();
+        self.witnessed.calls = 0;
         if self.growths > 1 {
             (self.collected, self.growths) = (None, 0);
+            self.witnessed.forget_pattern();
         }
+    }
+
+    /// The residual calls since `reset`.
+    pub fn calls(&self) -> u64 {
+        self.differentiator.calls + self.witnessed.calls
+    }
+
+    /// Evaluates the matrix that dense IDA would get for a step of this size with these error weights,
+    /// and leaves it in `collected`.
+    pub fn evaluate_lean(
+        &mut self,
+        problem: &mut Checked<'_>,
+        source: Source,
+        at: &Linearization<'_>,
+        step: f64,
+        weights: &[f64],
+    ) -> Result<(), Refusal> {
+        let (n, point) = (at.y.len(), point(at, problem.options));
+        if source != Source::User {
+            let increment = |(j, &weight)| increments::of_ida(problem, point, step, weight, j);
+            memory::refill(
+                &mut self.witnessed.increments,
+                weights.iter().enumerate().map(increment),
+            )?;
+        }
+        let store = match &mut self.collected {
+            Some(store) => store,
+            empty => {
+                let given = problem.options.sparsity.as_ref();
+                let pattern = match given.is_none() && source != Source::User {
+                    true => self.witnessed.probe(problem, point)?,
+                    false => Some(Pattern::from_entries(
+                        n,
+                        given.into_iter().flatten().copied(),
+                    )?),
+                };
+                self.growths = usize::from(source != Source::User);
+                empty.insert(Collected::for_dense(n, pattern)?)
+            }
+        };
+        let was_sparse = store.dense.is_empty();
+        match source {
+            Source::User => problem.jacobian(at, Jacobian::collecting(store))?,
+            _ => self.witnessed.evaluate(problem, at, store)?,
+        }
+        self.growths += usize::from(store.absorb()? || was_sparse != store.dense.is_empty());
+        Ok(())
     }
 
     /// Stops using a hand-written Jacobian.

@@ -3,6 +3,7 @@
 mod careful;
 mod differentiator;
 mod directional;
+mod full_rows;
 pub(crate) mod increments;
 mod iteration_matrix;
 mod probing;
@@ -11,6 +12,7 @@ mod source;
 mod sparse_jacobian;
 #[cfg(test)]
 mod tests;
+mod witnessed;
 
 pub(crate) use differentiator::{Differencing, Differentiator};
 pub(crate) use directional::Directional;

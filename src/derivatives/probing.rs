@@ -63,6 +63,18 @@ impl Trial {
         columns: impl Iterator<Item = usize> + Clone,
         step: impl Fn(usize) -> [f64; 2],
     ) -> Result<bool, Failure> {
+        (self.moved([at.y, at.yp], columns, step, residual)).map_err(Failure::User)
+    }
+
+    /// The same for any function, with the base point as `[y, yp]`.
+    #[inline]
+    pub fn moved<R>(
+        &mut self,
+        [y, yp]: [&[f64]; 2],
+        columns: impl Iterator<Item = usize> + Clone,
+        step: impl Fn(usize) -> [f64; 2],
+        residual: impl FnOnce(&[f64], &[f64], &mut [f64]) -> R,
+    ) -> R {
         for j in columns.clone() {
             let [dy, dyp] = step(j);
             self.y[j] += dy;
@@ -70,9 +82,9 @@ impl Trial {
         }
         let inside = residual(&self.y, &self.yp, &mut self.r);
         for j in columns {
-            (self.y[j], self.yp[j]) = (at.y[j], at.yp[j]);
+            (self.y[j], self.yp[j]) = (y[j], yp[j]);
         }
-        inside.map_err(Failure::User)
+        inside
     }
 }
 

@@ -140,7 +140,7 @@ impl Differences {
         for (row, &[predicted, size]) in self.products.iter().enumerate() {
             let change = self.trial.r[row] - of.r0[row];
             let error = (change - predicted).abs();
-            if error > ACCURACY * size {
+            if error > ACCURACY * size && !colouring.ignored_rows.contains(&row) {
                 let share = error / (size + change.abs());
                 let suspect = Suspect {
                     row,

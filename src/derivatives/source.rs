@@ -13,14 +13,21 @@ pub(crate) enum Source {
 }
 
 impl Source {
-    /// The source of the iteration matrix, or for a Krylov method that of its products.
-    pub fn of(options: &Options, provided: Provided) -> Self {
-        if provided.jacobian || provided.jac_times {
-            Self::User
-        } else if provided.model || options.sparsity.is_some() || options.linsolver.uses_pattern() {
-            Self::Own
-        } else {
-            Self::Ida
+    /// The source of the iteration matrix. `on_pattern` says that IDA has no storage for it.
+    pub fn of_matrix(options: &Options, provided: Provided, on_pattern: bool) -> Self {
+        match provided.jacobian {
+            true => Self::User,
+            false if provided.model || options.sparsity.is_some() || on_pattern => Self::Own,
+            false => Self::Ida,
+        }
+    }
+
+    /// The source of its products with vectors.
+    pub fn of_products(provided: Provided) -> Self {
+        match provided.jac_times {
+            true => Self::User,
+            false if provided.model => Self::Own,
+            false => Self::Ida,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! A Jacobian on a pattern that is checked at every evaluation, and grows when it falls short.
 
+use super::careful::refine_quotients;
+use super::full_rows::FullRows;
 use super::probing::TrialFn;
 use super::quotients::{Differences, Quotients};
 use crate::autodiff::{Differentiable, Failure, Point, Tangents, Weights, trace};
-use crate::structure::{Colouring, Pattern, SparseMatrix, TooDense};
+use crate::structure::{Colouring, Pattern, SparseMatrix, TooDense, long_rows};
 
 /// A sparse Jacobian, by automatic derivatives or by differences, at one evaluation per colour.
 pub(crate) struct SparseJacobian {
@@ -11,6 +13,7 @@ pub(crate) struct SparseJacobian {
     pub colouring: Colouring,
     /// Whether entries have been added since `new`.
     pub has_grown: bool,
+    pub(super) full_rows: FullRows,
     max_entries: usize,
     tangents: Tangents,
     differences: Differences,
@@ -21,8 +24,23 @@ impl SparseJacobian {
     pub fn new(pattern: Pattern, max_entries: usize) -> Result<Self, Failure> {
         let diagonal = (0..pattern.dim()).map(|j| (j, j));
         let pattern = extended(&pattern, diagonal, max_entries)?.unwrap_or(pattern);
+        Self::on(pattern, true, max_entries)
+    }
+
+    fn on(pattern: Pattern, sets_rows_apart: bool, max_entries: usize) -> Result<Self, Failure> {
+        let n = pattern.dim();
+        let long = if sets_rows_apart {
+            long_rows(&pattern)?
+        } else {
+            Vec::new()
+        };
+        let in_full = long
+            .iter()
+            .flat_map(|&row| (0..n).map(move |column| (row, column)));
+        let pattern = extended(&pattern, in_full, max_entries)?.unwrap_or(pattern);
         Ok(Self {
-            colouring: Colouring::new(&pattern, pattern.dim())?,
+            full_rows: FullRows::new(&long, n)?,
+            colouring: Colouring::ignoring(&pattern, n, long)?,
             matrix: SparseMatrix::zeros(pattern)?,
             has_grown: false,
             max_entries,
@@ -57,11 +75,38 @@ impl SparseJacobian {
                 fill(self)?;
             }
         }
+        match self.full_rows.exact(model, at, weights) {
+            // A model that computes on other threads cannot be recorded.
+            Err(Failure::User(_)) => {
+                let pattern = Pattern::from_entries(at.y.len(), self.matrix.pattern.entries())?;
+                *self = Self::on(pattern, false, self.max_entries)?;
+                self.has_grown = true;
+                fill(self)?;
+            }
+            swept => swept?,
+        }
+        self.full_rows.store(&mut self.matrix);
         Ok(&self.matrix)
     }
 
     /// Evaluates by differences. Gives `false`, and no values, if a step left the domain.
-    pub fn differences(&mut self, residual: &mut TrialFn, of: Quotients) -> Result<bool, Failure> {
+    pub fn differences(
+        &mut self,
+        residual: &mut TrialFn,
+        of: Quotients,
+        careful: bool,
+    ) -> Result<bool, Failure> {
+        if !self.by_colours(residual, of)? || !self.full_rows.differences(residual, of)? {
+            return Ok(false);
+        }
+        if careful {
+            refine_quotients(&mut self.matrix, &self.colouring, residual, of)?;
+        }
+        self.full_rows.store(&mut self.matrix);
+        Ok(true)
+    }
+
+    fn by_colours(&mut self, residual: &mut TrialFn, of: Quotients) -> Result<bool, Failure> {
         loop {
             match (self.differences).fill(&mut self.matrix, &self.colouring, residual, of)? {
                 None => return Ok(false),
@@ -87,8 +132,7 @@ impl SparseJacobian {
         let Some(pattern) = extended(&self.matrix.pattern, entries, self.max_entries)? else {
             return Ok(false);
         };
-        let colouring = Colouring::new(&pattern, pattern.dim())?;
-        (self.matrix, self.colouring) = (SparseMatrix::zeros(pattern)?, colouring);
+        *self = Self::on(pattern, true, self.max_entries)?;
         self.has_grown = true;
         Ok(true)
     }

@@ -83,7 +83,8 @@ pub(super) fn no_preconditioner(
 ) -> Option<Finding> {
     let (solver, stats) = (&options.linsolver, evidence.stats);
     let (iterations, failures) = (stats.lin_iters, stats.lin_conv_fails);
-    let bare = solver.is_krylov() && solver.kept_band.is_none() && !provided.prec_solve;
+    let bare =
+        solver.is_krylov() && solver.kept_band.is_none() && !solver.ilu && !provided.prec_solve;
     (bare && failures > 0).then(|| Finding {
         cause: Cause::NoPreconditioner {
             iterations,

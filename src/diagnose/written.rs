@@ -74,7 +74,11 @@ fn from_products(
     };
     let jacobian = probe_union(&mut product, origin, &ones, max_entries)
         .and_then(|pattern| SparseJacobian::new(pattern, max_entries))
-        .and_then(|mut jacobian| jacobian.differences(&mut product, of).map(|_| jacobian))
+        .and_then(|mut jacobian| {
+            jacobian
+                .differences(&mut product, of, false)
+                .map(|_| jacobian)
+        })
         .map_err(|failure| sampler.failed(failure))?;
     Ok(non_zeros(n, jacobian.matrix.entries())?)
 }

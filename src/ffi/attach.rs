@@ -70,8 +70,9 @@ impl Integrator {
         // SAFETY: `self` keeps the solver until after IDA is freed, and the widths are below `n`.
         unsafe {
             self.check(IDASetLinearSolver(mem, solver, ptr::null_mut()))?;
-            if plan.preconditioner == Some(Preconditioner::User) {
-                let setup = provided.prec_setup.then_some(trampolines::prec_setup as _);
+            let ours = matches!(plan.preconditioner, Some(Preconditioner::Ilu(_)));
+            if ours || plan.preconditioner == Some(Preconditioner::User) {
+                let setup = (ours || provided.prec_setup).then_some(trampolines::prec_setup as _);
                 self.check(IDASetPreconditioner(
                     mem,
                     setup,

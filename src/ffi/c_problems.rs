@@ -38,6 +38,10 @@ impl CProblem {
         chain(links) = cproblem_chain;
         /// Heat on a grid of m × m, with a preconditioner; m is at least 3.
         heat(m) = cproblem_heat;
+        /// Heat in a cube of m³ points; m is from 3 to 1000.
+        cube_heat(m) = cproblem_cube_heat;
+        /// The same with a flow.
+        cube_flow(m) = cproblem_cube_flow;
         /// The food web on a grid of m × m; m is at least 2.
         food_web(m) = cproblem_food_web;
         /// The slider-crank, of index 2.

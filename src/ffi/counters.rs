@@ -21,9 +21,14 @@ impl Integrator {
 
     /// Restarts the counters that IDA does not.
     pub(super) fn reset_own_counts(&mut self) {
-        self.linear_solver
-            .iter_mut()
-            .for_each(LinearSolver::restart);
+        if let Some(guarding) = self
+            .linear_solver
+            .as_mut()
+            .and_then(LinearSolver::guarding_mut)
+        {
+            guarding.guard.restart();
+            guarding.spent = [0; 3];
+        }
         if self.band_preconditioner_calls.is_some() {
             self.band_preconditioner_calls = Some(self.count(IDABBDPrecGetNumGfnEvals));
         }
@@ -33,11 +38,15 @@ impl Integrator {
         self.linear_solver.as_ref()?.guarding()
     }
 
-    /// The time since the last `restart` at which a Krylov method's test was found to misjudge the
-    /// error, and was replaced.
-    #[allow(dead_code)]
-    pub fn krylov_rescaled_at(&self) -> Option<f64> {
-        self.guarding()?.guard.in_charge_since
+    /// The time at which a Krylov method's test was found to misjudge the error, once.
+    #[inline]
+    pub fn take_krylov_news(&mut self) -> Option<f64> {
+        self.linear_solver
+            .as_mut()?
+            .guarding_mut()?
+            .guard
+            .news
+            .take()
     }
 
     /// The figures since the last `restart`.

@@ -93,7 +93,7 @@ impl Guarding {
         // the solver's own vectors, and write to none of those, `b` or the weights.
         unsafe {
             let (cj, mut flag) = (read(mem, IDAGetCurrentCj), 0);
-            if guard.in_charge_since.is_none() {
+            if !guard.in_charge {
                 flag = plain();
                 let stands = match flag {
                     0 => guard.vouches_for(content.residual.read(), tolerance, cj),
@@ -116,7 +116,7 @@ impl Guarding {
                 cj,
                 preconditioned,
             };
-            if guard.in_charge_since.is_none() && flag == 0 {
+            if !guard.in_charge && flag == 0 {
                 // Without an iteration, IDA takes the residual for the solution.
                 let solution = match content.iterations.read() {
                     0 => SUNLinSolResid(content.solver),
@@ -132,7 +132,7 @@ impl Guarding {
                     return 0;
                 }
             }
-            if guard.in_charge_since.is_none() {
+            if !guard.in_charge {
                 guard.take_over(read(mem, IDAGetCurrentTime));
             }
             system.preconditioned = true;

@@ -86,8 +86,8 @@ impl LinearSolver {
         })?;
         let guarding = match plan.guarded {
             None => None,
-            Some(isa) => Some(Guarding {
-                guard: KrylovGuard::default(),
+            Some((isa, step_limit)) => Some(Guarding {
+                guard: KrylovGuard::new(step_limit),
                 vectors: [vectors.vector()?, vectors.vector()?],
                 isa,
                 spent: [0; 3],
@@ -131,14 +131,10 @@ impl LinearSolver {
         unsafe { (*self.table()?).guarding.as_ref() }
     }
 
-    /// IDA's counters are about to start from zero.
-    pub fn restart(&mut self) {
+    #[inline]
+    pub fn guarding_mut(&mut self) -> Option<&mut Guarding> {
         // SAFETY: as in `guarding`.
-        let guarding = |table: *mut KrylovTable| unsafe { (*table).guarding.as_mut() };
-        if let Some(guarding) = self.table().and_then(guarding) {
-            guarding.guard.restart();
-            guarding.spent = [0; 3];
-        }
+        unsafe { (*self.table()?).guarding.as_mut() }
     }
 
     pub fn raw(&self) -> SUNLinearSolver {

@@ -6,6 +6,7 @@ use std::{ptr, slice};
 use self::sys::*;
 use crate::error::{Error, ErrorKind, require};
 use crate::jacobian::Layout;
+use crate::linear::Plan;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Absolute, InitCond, Krylov, LinSolver, Method, Options, Provided};
 use crate::results::{Crossing, Direction, Flag, LinSolverUsed, Row, Stats};
@@ -206,7 +207,7 @@ fn scalar_options(
     let count = |count: Option<usize>| count.unwrap_or(0).min(c_int::MAX as usize) as c_int;
     let kept_band = linsolver.kept_band.unwrap_or_default();
     let (solver, (lower, upper)) = match linsolver.method {
-        Method::Dense => (PLAIN_DENSE, (0, 0)),
+        Method::Dense | Method::Unset => (PLAIN_DENSE, (0, 0)),
         Method::Band { lower, upper } => (PLAIN_BAND, (lower, upper)),
         Method::Krylov(Krylov::Gmres) => (PLAIN_SPGMR, kept_band),
         Method::Krylov(Krylov::Fgmres) => (PLAIN_SPFGMR, kept_band),
@@ -320,4 +321,11 @@ unsafe extern "C" fn record(
     log.outcome = (event.map_err(Error::from))
         .and_then(|(flag, crossings)| (log.events)(&row(t, y, yp, flag, &crossings)));
     log.outcome.is_err().into()
+}
+
+impl Request<'_> {
+    /// The linear algebra of this crate's side.
+    pub fn plan(&self) -> Plan {
+        Plan::new(self.y0.len(), self.options, self.provided)
+    }
 }

@@ -57,6 +57,14 @@ impl Probe<'_> {
         self.get::<c_int>(IDAGetLastOrder) as usize
     }
 
+    pub fn error_weights(&mut self) -> &[f64] {
+        // SAFETY: IDA copies its weights to the scratch vector, which the result borrows through `self`.
+        unsafe {
+            IDAGetErrWeights(self.mem, *self.scratch);
+            values(*self.scratch)
+        }
+    }
+
     /// A derivative of y at the end of the last step, up to that step's order.
     pub fn derivative(&mut self, order: usize) -> Option<&[f64]> {
         let (t, out) = (self.time(), *self.scratch);

@@ -31,7 +31,7 @@ impl Integrator {
         let family = |len| {
             let arithmetic = match options.kernels {
                 Kernels::Stock => vector_ops::stock(),
-                _ => vector_ops::tuned(len, options.isa, options.promises_equal_bits()),
+                _ => vector_ops::tuned(len, options.isa, plan.keeps_bits()),
             };
             Family::new(len, arithmetic, context.raw())
         };

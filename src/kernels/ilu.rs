@@ -101,7 +101,7 @@ impl Ilu {
         let n = self.sizes.len();
         self.marks.copy_from_slice(&self.matrix.starts[..n]);
         for j in 0..n {
-            self.sizes[j] = size(j);
+            self.sizes[j] = size(j).max(f64::MIN_POSITIVE);
             let values = &matrix.values[matrix.pattern.span(j)];
             for (&row, value) in matrix.pattern.column(j).iter().zip(values) {
                 let place = &mut self.marks[row as usize];

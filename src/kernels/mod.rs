@@ -12,5 +12,5 @@ pub(crate) mod vector;
 pub(crate) use gmres::{Gmres, Goal, Reached, norm};
 pub(crate) use ilu::Ilu;
 pub(crate) use isa::Isa;
-pub(crate) use lu::StoredLu;
+pub(crate) use lu::{LeanLu, StoredLu};
 pub(crate) use pattern_lu::{FactorError, PatternLu};

@@ -1,10 +1,12 @@
 //! Our part in the linear algebra of IDA's Newton iteration.
 
+use super::lean_solver::LeanSolver;
 use super::pattern_solver::PatternSolver;
-use super::plan::{Plan, Scheme, Trust};
+use super::plan::{Plan, Preconditioner, Scheme, Trust};
 use crate::derivatives::{Differencing, IterationMatrix};
 use crate::error::Error;
-use crate::kernels::StoredLu;
+use crate::jacobian::Layout;
+use crate::kernels::{Ilu, StoredLu};
 use crate::memory;
 use crate::problem::{Checked, Linearization, Options, Provided, Refusal};
 use crate::results::{LinSolverUsed, Stats};
@@ -22,7 +24,10 @@ enum Lu {
     /// SUNDIALS does the work.
     Elsewhere,
     Stored(StoredLu),
+    Lean(LeanSolver),
     Pattern(PatternSolver),
+    /// A preconditioner, with the entries of the pattern that it was made for.
+    Incomplete(Box<Ilu>, usize),
 }
 
 impl Linear {
@@ -31,6 +36,7 @@ impl Linear {
         let lu = match plan.scheme {
             Scheme::Stock(_) | Scheme::Krylov(_) => Lu::Elsewhere,
             Scheme::Stored(layout) => Lu::Stored(StoredLu::new(n, layout, isa)?),
+            Scheme::Lean => Lu::Lean(LeanSolver::default()),
             Scheme::OnPattern { always_sparse } => Lu::Pattern(PatternSolver::new(always_sparse)),
         };
         let jacobian = IterationMatrix::default();
@@ -57,32 +63,40 @@ impl Linear {
     /// Forgets whatever could make the next run differ from that of a new solver.
     pub fn reset(&mut self) {
         self.jacobian.reset();
-        if let Lu::Pattern(solver) = &mut self.lu {
-            solver.reset(self.jacobian.sparse().is_some());
+        let same_pattern = self.jacobian.sparse().is_some();
+        match &mut self.lu {
+            Lu::Pattern(solver) => solver.reset(same_pattern),
+            Lu::Lean(solver) if !same_pattern => *solver = LeanSolver::default(),
+            Lu::Incomplete(..) if !same_pattern => self.lu = Lu::Elsewhere,
+            _ => {}
         }
     }
 
     /// Adds what IDA does not know of to its counters.
     pub fn count(&self, stats: &mut Stats) {
-        stats.lin_res_evals += self.jacobian.differentiator.calls;
+        stats.lin_res_evals += self.jacobian.calls();
         stats.linear_solver = match &self.lu {
             Lu::Pattern(solver) => {
                 *stats = stats.after(&solver.stats);
                 solver.used()
             }
+            Lu::Lean(_) => Some(LinSolverUsed::of(Some(Layout::Dense), false)),
             _ => Some(LinSolverUsed::of(self.plan.layout(), false)),
         };
     }
 
-    /// Evaluates the Jacobian for a step of signed size `step`, into IDA's zeroed `matrix` if it
-    /// has one.
+    /// Evaluates the Jacobian for a step of this signed size and these error weights, into IDA's zeroed
+    /// `matrix` if it has one.
     pub fn evaluate(
         &mut self,
         problem: &mut Checked<'_>,
         at: &Linearization<'_>,
-        step: f64,
+        (step, weights): (f64, &[f64]),
         matrix: &mut [f64],
     ) -> Result<(), Refusal> {
+        if let Lu::Lean(_) = self.lu {
+            return (self.jacobian).evaluate_lean(problem, self.plan.source, at, step, weights);
+        }
         if let Lu::Pattern(_) = self.lu {
             let allowed = |(j, &y)| problem.tolerances.allowed(j, y);
             memory::refill(&mut self.allowed, at.y.iter().enumerate().map(allowed))?;
@@ -102,8 +116,58 @@ impl Linear {
         self.jacobian.multiply(problem, self.plan.source, at, v, jv)
     }
 
+    /// Gives `false` if the preconditioner is singular.
+    pub fn set_up_preconditioner(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: &Linearization<'_>,
+    ) -> Result<bool, Refusal> {
+        let Some(Preconditioner::Ilu(source)) = self.plan.preconditioner() else {
+            return problem.prec_setup(at).map(|()| true);
+        };
+        let step = if at.cj == 0.0 { 0.0 } else { at.cj.recip() };
+        self.jacobian.evaluate(problem, source, at, step, None)?;
+        let matrix = self.jacobian.sparse().expect("it has been evaluated");
+        let pattern = &matrix.pattern;
+        if !matches!(self.lu, Lu::Incomplete(_, len) if len == pattern.len()) {
+            let (what, remedy) = ("the incomplete LU", "use `band_preconditioner`");
+            (problem.options).check_matrix_size(
+                what,
+                pattern.dim(),
+                Ilu::entries(pattern),
+                remedy,
+            )?;
+            self.lu = Lu::Elsewhere;
+            self.lu = Lu::Incomplete(Box::new(Ilu::new(pattern)?), pattern.len());
+        }
+        let allowed = |j| problem.tolerances.allowed(j, at.y[j]);
+        match &mut self.lu {
+            Lu::Incomplete(ilu, _) => Ok(ilu.factor(matrix, allowed)),
+            _ => Ok(false),
+        }
+    }
+
+    pub fn precondition(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: &Linearization<'_>,
+        r: &[f64],
+        z: &mut [f64],
+    ) -> Result<(), Refusal> {
+        let Lu::Incomplete(ilu, _) = &self.lu else {
+            return problem.prec_solve(at, r, z);
+        };
+        z.copy_from_slice(r);
+        ilu.enter(z);
+        ilu.leave(z);
+        Ok(())
+    }
+
     /// Factors the Jacobian last evaluated. Gives `false` if it is singular.
     pub fn factor(&mut self, matrix: &mut [f64], options: &Options) -> Result<bool, Error> {
+        if let (Lu::Lean(solver), Some(store)) = (&mut self.lu, &mut self.jacobian.collected) {
+            return Ok(solver.factor(store, options.isa)?);
+        }
         match (&mut self.lu, self.jacobian.sparse()) {
             (Lu::Stored(lu), _) => Ok(lu.factor(matrix).is_ok()),
             (Lu::Pattern(lu), Some(sparse)) => lu.factor(sparse, |j| self.allowed[j], options),
@@ -124,6 +188,10 @@ impl Linear {
         const ACCURACY: f64 = 1e-2;
         if let Lu::Stored(lu) = &mut self.lu {
             lu.solve(matrix, Some(b), x);
+            return Ok(true);
+        }
+        if let (Lu::Lean(solver), Some(store)) = (&mut self.lu, &self.jacobian.collected) {
+            solver.solve(store, b, x);
             return Ok(true);
         }
         match (&mut self.lu, self.jacobian.sparse()) {

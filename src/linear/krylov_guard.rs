@@ -17,7 +17,7 @@ const TRUSTED_FALL: f64 = 100.0;
 /// This many failed solves in one step show a test that cannot be met. IDA gives up after ten.
 const HOPELESS: u64 = 8;
 /// So do failures over many steps, once their number times the factor by which the test is too strict
-/// reaches this. Below it, C IDA is slow but gets there.
+/// reaches this, and they near the limit on steps. Short of that, C IDA is slow but gets there.
 const CRAWL: f64 = 2e7;
 
 /// IDA's product and preconditioner.
@@ -69,8 +69,9 @@ impl NewtonSystem<'_> {
 
 #[derive(Default)]
 pub(crate) struct KrylovGuard {
-    /// The time at which it took over.
-    pub in_charge_since: Option<f64>,
+    pub in_charge: bool,
+    /// The time at which it took over, until the run has taken note.
+    pub news: Option<f64>,
     /// How far each equation moves when every variable moves by its tolerance.
     gains: Vec<f64>,
     /// The `cj` of the gains, and the solves since they were measured.
@@ -81,13 +82,23 @@ pub(crate) struct KrylovGuard {
     failures: u64,
     failures_in_step: u64,
     failed_step: u64,
+    /// The failures that a crawl may take.
+    patience: u64,
     gmres: Gmres,
     work: [Vec<f64>; 2],
 }
 
 impl KrylovGuard {
+    pub fn new(step_limit: usize) -> Self {
+        let patience = (step_limit as u64 / 4).max(HOPELESS);
+        Self {
+            patience,
+            ..Self::default()
+        }
+    }
+
     pub fn restart(&mut self) {
-        (self.in_charge_since, self.measured) = (None, None);
+        (self.in_charge, self.measured) = (false, None);
         (self.failures, self.failures_in_step) = (0, 0);
     }
 
@@ -101,7 +112,7 @@ impl KrylovGuard {
         let strictness = self.measured.map_or(0.0, |(then, _)| {
             (self.amplification * fall(then, cj)).recip()
         });
-        let crawls = self.failures >= HOPELESS && self.failures as f64 * strictness >= CRAWL;
+        let crawls = self.failures >= self.patience && self.failures as f64 * strictness >= CRAWL;
         self.failures_in_step >= HOPELESS || crawls
     }
 
@@ -178,7 +189,7 @@ impl KrylovGuard {
     }
 
     pub fn take_over(&mut self, t: f64) {
-        (self.in_charge_since, self.measured) = (Some(t), None);
+        (self.in_charge, self.news, self.measured) = (true, Some(t), None);
     }
 
     /// Measures the gains along `draws` random directions, unless they are fresh.

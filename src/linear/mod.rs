@@ -3,6 +3,7 @@
 mod fresh;
 mod iteration;
 mod krylov_guard;
+mod lean_solver;
 mod pattern_solver;
 mod plan;
 mod rate_matrix;

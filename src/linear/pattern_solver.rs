@@ -109,7 +109,7 @@ impl PatternSolver {
         }
         if let Route::Iterative(parts, sound) = &mut self.route {
             self.stats.prec_evals += 1;
-            *sound = parts.0.factor(matrix, |j| size(j).max(f64::MIN_POSITIVE));
+            *sound = parts.0.factor(matrix, size);
             if *sound {
                 return Ok(());
             }

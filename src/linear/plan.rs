@@ -31,6 +31,8 @@ pub(crate) enum Scheme {
     Stock(Layout),
     /// IDA holds the matrix, and we factor it with SUNDIALS' bits.
     Stored(Layout),
+    /// The results of a dense matrix, which we hold without its zeros.
+    Lean,
     /// We hold the matrix on its pattern, which decides how it is factored.
     OnPattern {
         always_sparse: bool,
@@ -46,13 +48,15 @@ pub(crate) struct KrylovPlan {
     /// GMRES without restarts runs on our own loop.
     pub own_cycle: bool,
     pub preconditioner: Option<Preconditioner>,
-    /// The instruction set of the guard, if there is to be one.
-    pub guarded: Option<Isa>,
+    /// The instruction set of the guard and the limit on steps, if there is to be a guard.
+    pub guarded: Option<(Isa, usize)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Preconditioner {
     User,
+    /// Ours, on a matrix from this source.
+    Ilu(Source),
     /// IDA's, with the diagonals below and above the main one that it keeps, and that it assumes.
     Band {
         kept: (usize, usize),
@@ -63,11 +67,13 @@ pub(crate) enum Preconditioner {
 impl Plan {
     pub fn new(n: usize, options: &Options, provided: Provided) -> Self {
         let (asked, stock) = (
-            options.linsolver.fitted(n),
+            options.chosen_linsolver(n, provided).fitted(n),
             options.kernels == Kernels::Stock,
         );
         let max_restarts = asked.max_restarts.unwrap_or(0);
         let scheme = match (asked.method, asked.layout()) {
+            // Below this size, the zeros cost less than finding them.
+            (Method::Unset, _) if n >= 100 && options.safeguards() => Scheme::Lean,
             (_, Some(layout)) if stock => Scheme::Stock(layout),
             (_, Some(layout)) => Scheme::Stored(layout),
             (Method::Krylov(method), _) => Scheme::Krylov(KrylovPlan {
@@ -75,9 +81,14 @@ impl Plan {
                 maxl: asked.maxl.unwrap_or(0),
                 max_restarts,
                 own_cycle: method == Krylov::Gmres && max_restarts == 0 && !stock,
-                guarded: options.safeguards().then_some(options.isa),
+                guarded: options
+                    .safeguards()
+                    .then_some((options.isa, options.max_steps.unwrap_or(500))),
                 preconditioner: match asked.kept_band.zip(asked.difference_band) {
                     Some((kept, assumed)) => Some(Preconditioner::Band { kept, assumed }),
+                    None if asked.ilu => Some(Preconditioner::Ilu(Source::of_matrix(
+                        options, provided, true,
+                    ))),
                     None => provided.prec_solve.then_some(Preconditioner::User),
                 },
             }),
@@ -85,7 +96,11 @@ impl Plan {
                 always_sparse: method != Method::Auto,
             },
         };
-        let source = Source::of(options, provided);
+        let source = match scheme {
+            Scheme::Krylov(_) => Source::of_products(provided),
+            Scheme::Stock(_) | Scheme::Stored(_) => Source::of_matrix(options, provided, false),
+            _ => Source::of_matrix(options, provided, true),
+        };
         Self {
             trust: Trust::AsGiven,
             source,
@@ -110,6 +125,24 @@ impl Plan {
     pub fn is_fallible(&self) -> bool {
         let partial = matches!(self.layout(), Some(Layout::Band { .. }));
         self.source == Source::User || partial || matches!(self.scheme, Scheme::Krylov(_))
+    }
+
+    #[cfg(feature = "reference")]
+    pub fn is_lean(&self) -> bool {
+        self.scheme == Scheme::Lean
+    }
+
+    pub fn preconditioner(&self) -> Option<Preconditioner> {
+        match self.scheme {
+            Scheme::Krylov(krylov) => krylov.preconditioner,
+            _ => None,
+        }
+    }
+
+    /// Whether results may equal C IDA's, which fixes the order of every sum.
+    pub fn keeps_bits(&self) -> bool {
+        let incomplete = matches!(self.preconditioner(), Some(Preconditioner::Ilu(_)));
+        !incomplete && !matches!(self.scheme, Scheme::OnPattern { .. })
     }
 
     /// How IDA stores the matrix, if it does.

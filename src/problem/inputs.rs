@@ -12,8 +12,11 @@ pub trait Floats: IntoIterator<Item: Borrow<f64>> {}
 
 impl<T: IntoIterator<Item: Borrow<f64>>> Floats for T {}
 
-/// The longest list that we read. It stops an endless iterator, and keeps indices within 32 bits.
+/// The longest list that we read. It keeps indices within 32 bits.
 pub(crate) const MAX_LIST: usize = 1 << 28;
+
+/// An iterator that does not know where it ends is taken to be endless after this many entries.
+const MAX_UNSIZED_LIST: usize = 1 << 25;
 
 /// Beyond this, the difference of two times could overflow.
 const MAX_TIME: f64 = 1e300;
@@ -35,10 +38,21 @@ pub(crate) fn collect<T>(
     list: &mut Vec<T>,
 ) -> Result<(), Error> {
     list.clear();
-    check_length(argument, items.size_hint().0)?;
-    memory::reserve(list, items.size_hint().0)?;
+    let (least, most) = items.size_hint();
+    check_length(argument, least)?;
+    memory::reserve(list, least)?;
+    let longest = most
+        .filter(|&most| most <= MAX_LIST)
+        .unwrap_or(least)
+        .max(MAX_UNSIZED_LIST);
     for item in items {
-        check_length(argument, list.len() + 1)?;
+        if list.len() == longest {
+            let message = format!(
+                "`{argument}` has more than {longest} entries and does not say where it ends; pass a \
+                 finite list, and collect one that is this long into a `Vec`"
+            );
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
         memory::push(list, item)?;
     }
     Ok(())

@@ -5,7 +5,9 @@ use crate::jacobian::Layout;
 
 /// How the linear systems of Newton's method are solved.
 ///
-/// With the dense, band and Krylov solvers, results equal those of C IDA.
+/// With the dense, band and Krylov solvers, results equal those of C IDA. The default gives a closure
+/// the results of [`dense`](Self::dense), and spends no time or memory on zeros that it can avoid. For
+/// a [`Model`](crate::Model), and beyond 16,384 unknowns, it is [`auto`](Self::auto).
 ///
 /// ```
 /// use sundials_ida::LinSolver;
@@ -22,10 +24,13 @@ pub struct LinSolver {
     pub(crate) kept_band: Option<(usize, usize)>,
     /// Those that its difference quotients assume.
     pub(crate) difference_band: Option<(usize, usize)>,
+    pub(crate) ilu: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
+    /// The default, which `chosen_linsolver` turns into `Auto` unless it is to give the results of `Dense`.
+    Unset,
     Dense,
     Band {
         lower: usize,
@@ -47,7 +52,7 @@ pub(crate) enum Krylov {
 
 impl Default for LinSolver {
     fn default() -> Self {
-        Self::dense()
+        Self::new(Method::Unset)
     }
 }
 
@@ -59,10 +64,11 @@ impl LinSolver {
             max_restarts: None,
             kept_band: None,
             difference_band: None,
+            ilu: false,
         }
     }
 
-    /// LU factorisation of the full matrix. This is the default.
+    /// LU factorisation of the full matrix, with exactly the calls of C IDA.
     pub fn dense() -> Self {
         Self::new(Method::Dense)
     }
@@ -73,14 +79,15 @@ impl LinSolver {
         Self::new(Method::Band { lower, upper })
     }
 
-    /// Finds the Jacobian's pattern, and picks the dense, the band or (with the feature `sparse`)
-    /// the sparse factorisation to suit it. [`Stats::linear_solver`](crate::Stats::linear_solver)
-    /// says which.
+    /// Finds the Jacobian's pattern, and picks the dense, the band or the sparse factorisation to suit
+    /// it. Where the factors would be too large or slow, as on a 3-D mesh, it uses GMRES with an
+    /// incomplete LU. [`Stats::linear_solver`](crate::Stats::linear_solver) says which.
     pub fn auto() -> Self {
         Self::new(Method::Auto)
     }
 
-    /// Finds the Jacobian's pattern, and uses a sparse LU factorisation. Needs the feature `sparse`.
+    /// Finds the Jacobian's pattern, and uses a sparse LU factorisation. Needs the default feature
+    /// `sparse`.
     #[cfg(feature = "sparse")]
     pub fn sparse() -> Self {
         Self::new(Method::Sparse)
@@ -107,8 +114,8 @@ impl LinSolver {
         Self::new(Method::Krylov(Krylov::Tfqmr))
     }
 
-    /// The largest Krylov dimension; 5 by default. A value beyond both 100 and the size of the
-    /// problem is cut to the larger of these.
+    /// The largest Krylov dimension; 5 by default, or 20 with the `ilu_preconditioner`. A value beyond
+    /// both 100 and the size of the problem is cut to the larger of these.
     #[must_use]
     pub fn maxl(mut self, maxl: usize) -> Self {
         self.maxl = Some(maxl);
@@ -141,10 +148,18 @@ impl LinSolver {
         self
     }
 
+    /// Preconditions a Krylov method with a modified incomplete LU factorisation of the Jacobian,
+    /// which is found as for [`auto`](Self::auto). Equation i must involve variable i.
+    #[must_use]
+    pub fn ilu_preconditioner(mut self) -> Self {
+        self.ilu = true;
+        self
+    }
+
     /// How IDA stores the matrix, if it does.
     pub(crate) fn layout(&self) -> Option<Layout> {
         match self.method {
-            Method::Dense => Some(Layout::Dense),
+            Method::Dense | Method::Unset => Some(Layout::Dense),
             Method::Band { lower, upper } => Some(Layout::Band { lower, upper }),
             _ => None,
         }
@@ -163,6 +178,7 @@ impl LinSolver {
         for (setter, used) in [
             ("maxl", self.maxl.is_some()),
             ("band_preconditioner", self.kept_band.is_some()),
+            ("ilu_preconditioner", self.ilu),
         ] {
             require!(
                 !used || self.is_krylov(),
@@ -195,7 +211,11 @@ impl LinSolver {
         if let Method::Band { lower, upper } = &mut fitted.method {
             (*lower, *upper) = cut((*lower, *upper));
         }
-        fitted.maxl = Some(self.maxl.unwrap_or(5).min(n.max(100)));
+        fitted.maxl = Some(
+            self.maxl
+                .unwrap_or(if self.ilu { 20 } else { 5 })
+                .min(n.max(100)),
+        );
         fitted.kept_band = self.kept_band.map(cut);
         fitted.difference_band = self.difference_band.or(self.kept_band).map(cut);
         fitted

@@ -1,7 +1,8 @@
 //! Every setting of a solver, as plain data.
 
+use super::callbacks::Provided;
 use super::interrupt::Interrupt;
-use super::linsolver::LinSolver;
+use super::linsolver::{LinSolver, Method};
 use super::tolerances::Tolerances;
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
@@ -160,9 +161,16 @@ impl Options {
         self.max_steps.unwrap_or(500)
     }
 
-    /// Whether results must equal C IDA's, which fixes the order of every sum.
-    pub fn promises_equal_bits(&self) -> bool {
-        !self.linsolver.uses_pattern()
+    /// The linear solver for `n` unknowns. The default stays only where it gives dense IDA's results.
+    pub fn chosen_linsolver(&self, n: usize, provided: Provided) -> LinSolver {
+        const LARGEST_DENSE: usize = 1 << 14;
+        let impractical = n > LARGEST_DENSE || n * n > self.limits.matrix_entries();
+        let exact = provided.model && !provided.jacobian;
+        match self.linsolver.method {
+            Method::Unset if self.kernels == Kernels::Stock => LinSolver::dense(),
+            Method::Unset if impractical || exact => LinSolver::auto(),
+            _ => self.linsolver.clone(),
+        }
     }
 
     /// How far from `t` IDA should look when it corrects initial values. The sign follows

@@ -136,7 +136,7 @@ impl Options {
             ("sparsity", self.sparsity.is_some()),
         ] {
             require!(
-                !given || !solver.is_krylov(),
+                !given || !solver.is_krylov() || solver.ilu,
                 "`{option}` is set, but a Krylov solver stores no matrix; remove it (see \
                  `jac_times_vecfn`), or use a direct solver such as `LinSolver::auto()`"
             );
@@ -153,9 +153,16 @@ impl Options {
             !provided.prec_solve || solver.kept_band.is_none(),
             "both `prec_solvefn` and `band_preconditioner` are set; keep one preconditioner"
         );
+        require!(
+            !solver.ilu || !provided.prec_solve && solver.kept_band.is_none(),
+            "`ilu_preconditioner` is set beside `prec_solvefn` or `band_preconditioner`; keep one \
+             preconditioner"
+        );
         let uses_pattern = solver.uses_pattern();
         require!(
-            uses_pattern || !provided.jacobian || self.sparsity.is_none(),
+            !matches!(solver.method, Method::Dense | Method::Band { .. })
+                || !provided.jacobian
+                || self.sparsity.is_none(),
             "with `jacfn` and the dense or band solver, `sparsity` would have no effect; remove \
              it, or use `LinSolver::auto()`"
         );
@@ -288,7 +295,8 @@ impl Options {
         let band = |(lower, upper)| Layout::Band { lower, upper }.len(n);
         let leaner = "use `LinSolver::auto()`, a narrow `LinSolver::band`, or a Krylov solver";
         let (what, entries, remedy) = match solver.method {
-            Method::Dense => ("a dense matrix", Layout::Dense.len(n), leaner),
+            Method::Unset if self.kernels != Kernels::Stock => ("", 0, ""),
+            Method::Dense | Method::Unset => ("a dense matrix", Layout::Dense.len(n), leaner),
             Method::Band { lower, upper } => ("the band matrix", band((lower, upper)), leaner),
             Method::Krylov(_) => {
                 let maxl = solver.maxl.unwrap_or(0);

@@ -49,12 +49,12 @@ impl CProblem {
     ) -> Result<Comparison, Error> {
         let c = self.solve(solver, tspan, y0, yp0)?;
         let wrapper = Run::of_wrapper(solver)?;
-        Ok(Comparison::new(
-            wrapper,
-            c,
-            &solver.engine.options.tolerances,
-            Vec::new(),
-        ))
+        let request = request(
+            &solver.engine,
+            &solver.arguments,
+            solver.callbacks.provided(),
+        );
+        Ok(Comparison::new(wrapper, c, &request, Vec::new()))
     }
 
     /// Does all the work on the Rust side now, and gives a closure to time. Each call of that is one

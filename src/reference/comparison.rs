@@ -3,7 +3,7 @@
 use super::run::Run;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::IDA_ILL_INPUT;
-use crate::problem::Tolerances;
+use crate::ffi::plain::Request;
 use crate::results::Trajectory;
 
 /// A run of this crate beside the same run of C IDA. `Display` prints a report.
@@ -13,6 +13,8 @@ pub struct Comparison {
     c: Run,
     largest: Option<Difference>,
     caveats: Vec<String>,
+    /// The default solver moved several columns in one call, where C IDA moves one.
+    grouped_columns: bool,
 }
 
 /// A variable at an output time, on both sides.
@@ -38,7 +40,7 @@ impl Comparison {
     pub(super) fn new(
         wrapper: Run,
         c: Run,
-        tolerances: &Tolerances,
+        request: &Request<'_>,
         caveats: Vec<&'static str>,
     ) -> Self {
         let (ours, theirs) = (&wrapper.solution.values, &c.solution.values);
@@ -51,13 +53,15 @@ impl Comparison {
                 t: ours.t[row],
                 wrapper,
                 c,
-                in_tolerances: ((wrapper - c) / tolerances.allowed(variable, c)).abs(),
+                in_tolerances: ((wrapper - c) / request.options.tolerances.allowed(variable, c))
+                    .abs(),
             })
             .max_by(|a, b| a.in_tolerances.total_cmp(&b.in_tolerances));
         Self {
             wrapper,
             c,
             largest,
+            grouped_columns: request.plan().is_lean(),
             caveats: caveats.into_iter().map(str::to_owned).collect(),
         }
     }
@@ -117,11 +121,14 @@ impl Comparison {
         }
     }
 
-    /// Each counter of [`Stats`](crate::Stats) that C IDA has too: its name, this crate's value, and C IDA's.
+    /// Each counter of [`Stats`](crate::Stats) that C IDA has too: its name, this crate's value, and
+    /// C IDA's. Where the default solver groups columns to save calls, `lin_res_evals` is left out.
     pub fn counters(&self) -> impl Iterator<Item = (&'static str, u64, u64)> + use<> {
         let pairs = (self.wrapper.solution.stats.counters_of_ida())
             .zip(self.c.solution.stats.counters_of_ida());
-        pairs.map(|((name, wrapper), (_, c))| (name, wrapper, c))
+        let grouped = self.grouped_columns;
+        (pairs.map(|((name, wrapper), (_, c))| (name, wrapper, c)))
+            .filter(move |&(name, ..)| !(grouped && name == "lin_res_evals"))
     }
 }
 

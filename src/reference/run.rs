@@ -117,7 +117,7 @@ pub(super) fn request<'r>(
         y0: &arguments.y0,
         yp0: &arguments.yp0,
         adjustable_tolerances: engine.changed_tolerances(),
-        linsolver: options.linsolver.clone(),
+        linsolver: options.chosen_linsolver(arguments.y0.len(), provided),
         step_limit: options.step_limit(),
     }
 }

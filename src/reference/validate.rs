@@ -99,7 +99,7 @@ fn follow_in_c(
     data_is_reset: bool,
 ) -> Result<Comparison, Error> {
     let mut caveats = known_differences(&request);
-    if request.linsolver.uses_pattern() {
+    if request.linsolver.uses_pattern() || request.linsolver.ilu {
         request.linsolver = nearest_stock_solver(&request, &wrapper)?;
     }
     // C IDA does not notice that time has stalled or that events pile up, so it gets a budget.
@@ -146,12 +146,7 @@ fn follow_in_c(
              `compare_with_c_resetting`",
         );
     }
-    Ok(Comparison::new(
-        wrapper,
-        c,
-        &request.options.tolerances,
-        caveats,
-    ))
+    Ok(Comparison::new(wrapper, c, &request, caveats))
 }
 
 fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
@@ -164,8 +159,8 @@ fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
              compare with `Kernels::Stock`",
         ),
         (
-            !options.promises_equal_bits(),
-            "C IDA has no `auto()` or `sparse()`, and used its dense or band solver",
+            request.linsolver.uses_pattern() || request.linsolver.ilu,
+            "C IDA has no `auto()`, `sparse()` or incomplete LU, and used its dense or band solver",
         ),
         (
             has.model && !has.jacobian && !has.jac_times,
@@ -176,7 +171,7 @@ fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
             "C IDA allows three failures of the error test, however low `max_err_test_fails` is",
         ),
         (
-            options.sparsity.is_some(),
+            options.sparsity.is_some() && !request.plan().is_lean(),
             "C IDA has no use for `sparsity`",
         ),
         (

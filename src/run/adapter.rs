@@ -119,9 +119,18 @@ impl Responder for Adapter<'_> {
         self.check_weights(weights)
     }
 
-    fn jacobian(&mut self, at: &Linearization<'_>, matrix: &mut [f64], probe: Probe<'_>) -> Reply {
-        let result =
-            (self.work.linear).evaluate(&mut self.problem, at, probe.current_step(), matrix);
+    fn jacobian(
+        &mut self,
+        at: &Linearization<'_>,
+        matrix: &mut [f64],
+        mut probe: Probe<'_>,
+    ) -> Reply {
+        let result = (self.work.linear).evaluate(
+            &mut self.problem,
+            at,
+            (probe.current_step(), probe.error_weights()),
+            matrix,
+        );
         self.reply(result)
     }
 
@@ -142,12 +151,19 @@ impl Responder for Adapter<'_> {
     }
 
     fn prec_setup(&mut self, at: &Linearization<'_>) -> Reply {
-        let result = self.problem.prec_setup(at);
-        self.reply(result)
+        match self
+            .work
+            .linear
+            .set_up_preconditioner(&mut self.problem, at)
+        {
+            Ok(true) => Reply::Done,
+            Ok(false) => Reply::Retry,
+            Err(refusal) => self.refuse(refusal),
+        }
     }
 
     fn prec_solve(&mut self, at: &Linearization<'_>, r: &[f64], z: &mut [f64]) -> Reply {
-        let result = self.problem.prec_solve(at, r, z);
+        let result = self.work.linear.precondition(&mut self.problem, at, r, z);
         self.reply(result)
     }
 

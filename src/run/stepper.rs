@@ -207,6 +207,11 @@ impl Stepper {
             work: &mut self.work,
         };
         let code = call(&mut self.integrator, &mut adapter)?;
+        if let Some(t) = self.integrator.take_krylov_news() {
+            let trouble = "the Krylov solver's residual was no measure of the error in y";
+            let remedy = "GMRES went on with each equation scaled by its measured response";
+            Recovery::note(&mut self.recoveries, t, trouble, remedy);
+        }
         if code >= 0 && self.work.fatal.is_none() && !self.integrator.has_messages() {
             return Ok(Ok(()));
         }

@@ -13,13 +13,15 @@ pub(crate) struct Colouring {
     starts: Vec<usize>,
     columns: Vec<u32>,
     colours: Vec<u32>,
+    /// Rows that the columns of one colour may share, in increasing order.
+    pub ignored_rows: Vec<usize>,
 }
 
 impl Colouring {
     /// Gives each of the first `count` columns in turn the lowest colour that is free in its rows.
     pub fn new(pattern: &Pattern, count: usize) -> Result<Self, OutOfMemory> {
         let mut colours = memory::filled(UNCOLOURED, count)?;
-        let clique = long_row(pattern, count)?;
+        let clique = longest_row(pattern, count)?;
         for (colour, &column) in clique.iter().enumerate() {
             colours[column] = colour as u32;
         }
@@ -53,6 +55,25 @@ impl Colouring {
         Self::grouped(colours)
     }
 
+    /// The same, as if these rows were empty.
+    pub fn ignoring(
+        pattern: &Pattern,
+        count: usize,
+        rows: Vec<usize>,
+    ) -> Result<Self, OutOfMemory> {
+        if rows.is_empty() {
+            return Self::new(pattern, count);
+        }
+        let rest = pattern
+            .entries()
+            .filter(|(row, _)| rows.binary_search(row).is_err());
+        let colouring = Self::new(&Pattern::from_entries(pattern.dim(), rest)?, count)?;
+        Ok(Self {
+            ignored_rows: rows,
+            ..colouring
+        })
+    }
+
     fn grouped(colours: Vec<u32>) -> Result<Self, OutOfMemory> {
         let count = colours.iter().max().map_or(0, |&last| last as usize + 1);
         let mut starts = memory::filled(0, count + 1)?;
@@ -71,6 +92,7 @@ impl Colouring {
             starts,
             columns,
             colours,
+            ignored_rows: Vec::new(),
         })
     }
 
@@ -102,7 +124,7 @@ impl Colouring {
 
 /// The columns of the longest row, if it exceeds one palette. They all differ in colour, so they
 /// need no search, which for a dense row would be quadratic.
-fn long_row(pattern: &Pattern, count: usize) -> Result<Vec<usize>, OutOfMemory> {
+fn longest_row(pattern: &Pattern, count: usize) -> Result<Vec<usize>, OutOfMemory> {
     if count <= PALETTE {
         return Ok(Vec::new());
     }

@@ -43,6 +43,13 @@ impl SparseMatrix {
     }
 
     /// The rows of a column, each with its value.
+    #[inline]
+    pub fn column(&self, column: usize) -> impl Iterator<Item = (usize, f64)> {
+        let rows = self.pattern.column(column).iter().map(|&row| row as usize);
+        rows.zip(self.values[self.pattern.span(column)].iter().copied())
+    }
+
+    #[inline]
     pub fn column_mut(&mut self, column: usize) -> impl Iterator<Item = (usize, &mut f64)> {
         let rows = self.pattern.column(column).iter().map(|&row| row as usize);
         rows.zip(&mut self.values[self.pattern.span(column)])

@@ -67,11 +67,13 @@ impl Pattern {
     }
 
     /// Where the values of `column` lie in a matrix on this pattern.
+    #[inline]
     pub fn span(&self, column: usize) -> Range<usize> {
         self.starts[column]..self.starts[column + 1]
     }
 
     /// The rows of `column`, in increasing order.
+    #[inline]
     pub fn column(&self, column: usize) -> &[u32] {
         &self.rows[self.span(column)]
     }

@@ -18,7 +18,16 @@ pub fn equal_on_all_kernels(mut compare: impl FnMut(Kernels) -> Comparison) -> S
             "{kernels:?}: {comparison}"
         );
         // Once more without the comparison's own logic.
-        assert_eq!(ours, theirs, "{kernels:?}");
+        let mut unaudited = ours.clone();
+        unaudited.stats.audit_res_evals = 0;
+        // On a large system the default solver groups columns, and then this count is not compared.
+        if comparison
+            .counters()
+            .all(|(name, ..)| name != "lin_res_evals")
+        {
+            unaudited.stats.lin_res_evals = theirs.stats.lin_res_evals;
+        }
+        assert_eq!(&unaudited, theirs, "{kernels:?}");
         assert_eq!(comparison.caveats(), [""; 0]);
         ours.clone()
     });

@@ -145,7 +145,7 @@ fn options_that_cannot_work_together() {
         (jacobian(krylov()), "jacfn|Krylov|remove"),
         (krylov().sparsity([(0, 0)]), "sparsity|Krylov|remove"),
         (
-            jacobian(decay()).sparsity([(0, 0)]),
+            jacobian(decay().linsolver(LinSolver::dense())).sparsity([(0, 0)]),
             "sparsity|no effect|auto",
         ),
         (

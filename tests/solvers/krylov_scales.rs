@@ -17,6 +17,7 @@ fn a_nanofarad_discharges_through_a_gigaohm() {
         let builder = Ida::builder(|_t, v, vp, r| r[0] = 1e-9 * vp[0] + v[0] / 1e9);
         let mut solver = builder.linsolver(linsolver).build().unwrap();
         let solution = solver.solve([0.0, 1.0], [1.0], [-1.0]).unwrap();
+        assert!(solution.recoveries[0].to_string().contains("Krylov"));
         assert_near(solution.values.y[[1, 0]], INVERSE_E, 1e-5);
     }
 }
@@ -118,6 +119,7 @@ fn the_guard_makes_few_calls_and_counts_them_apart() {
         assert_eq!(calls.load(Ordering::Relaxed), of_c + stats.audit_res_evals);
         solution
     });
+    assert!(guarded.recoveries.is_empty());
     assert_eq!(guarded.values, plain.values);
     assert_eq!(guarded.stats.lin_res_evals, plain.stats.lin_res_evals);
     assert_eq!(plain.stats.audit_res_evals, 0);

@@ -40,7 +40,7 @@ fn differences(
         increments,
         weights,
     };
-    (jacobian.differences(&mut counted, of), calls)
+    (jacobian.differences(&mut counted, of, false), calls)
 }
 
 impl Way {

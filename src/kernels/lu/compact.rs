@@ -1,9 +1,8 @@
-//! Matrices that are stored dense but are mostly zeros. The factors are kept as lists of rows,
-//! and the storage is only read.
+//! Matrices that are mostly zeros. The factors are kept as lists of rows, and the matrix is only read.
 
 use super::discovery::{Discovery, NoLists};
+use super::input::Input;
 use super::lists::{Entry, Lists};
-use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
 pub(super) struct Compact {
@@ -17,9 +16,9 @@ pub(super) struct Compact {
 }
 
 impl Compact {
-    pub fn new(n: usize) -> Result<Self, OutOfMemory> {
+    pub fn new(n: usize, most_per_column: usize) -> Result<Self, OutOfMemory> {
         Ok(Self {
-            discovery: Discovery::new(n)?,
+            discovery: Discovery::new(n, most_per_column)?,
             l: Lists::new(n)?,
             u: Lists::new(n)?,
             has_factors: false,
@@ -33,39 +32,33 @@ impl Compact {
         self.has_factors
     }
 
-    pub fn factor(&mut self, isa: Isa, a: &[f64]) -> Result<(), NoLists> {
+    pub fn factor(&mut self, input: &impl Input) -> Result<(), NoLists> {
         if self.has_factors
             && self
-                .refactor(a)
-                .is_some_and(|seen| seen == count_non_zeros(isa, a))
+                .refactor(input)
+                .is_some_and(|seen| input.is_covered(seen))
         {
             return Ok(());
         }
         self.has_factors = false;
         let found = &mut self.discovery;
-        found.factor(isa, a)?;
+        found.factor(input)?;
         self.l.transpose(&found.l, |row| found.place_of[row])?;
         self.u.transpose(&found.u, |place| place)?;
         self.has_factors = true;
         Ok(())
     }
 
-    /// Factors the entries of `a` that the lists have a place for, with the last matrix's pivots.
+    /// Factors the entries that the lists have a place for, with the last matrix's pivots.
     /// Returns how many of them were non-zero, or `None` if a search would have chosen other pivots.
-    fn refactor(&mut self, a: &[f64]) -> Option<usize> {
+    fn refactor(&mut self, input: &impl Input) -> Option<usize> {
         let n = self.work.len();
         let (work, reciprocals) = (&mut self.work[..], &mut self.reciprocals[..n]);
         let diagonal = &mut self.discovery.diagonal[..n];
         let mut seen = 0;
         for (i, &row) in self.discovery.row_at[..n].iter().enumerate() {
-            let mut load = |column: usize| {
-                let value = a[column * n + row];
-                work[column] = value;
-                seen += usize::from(value != 0.0);
-            };
-            self.l.list(i).iter().for_each(|entry| load(entry.index()));
-            load(i);
-            self.u.list(i).iter().for_each(|entry| load(entry.index()));
+            let (left, right) = (self.l.list(i).iter(), self.u.list(i).iter());
+            seen += input.row(row, left.chain(right).map(Entry::index).chain([i]), work);
 
             for entry in self.l.list_mut(i) {
                 let k = entry.index();
@@ -123,11 +116,4 @@ fn subtract_row<'a>(
         sum -= entry.value * x[entry.index()];
     }
     sum
-}
-
-fn count_non_zeros(isa: Isa, a: &[f64]) -> usize {
-    isa.run(
-        #[inline(always)]
-        || a.iter().map(|&x| usize::from(x != 0.0)).sum(),
-    )
 }

@@ -4,6 +4,7 @@ use super::blocked::Blocked;
 use super::compact::Compact;
 use super::discovery::NoLists;
 use super::elimination::{Singular, Strides};
+use super::input::DenseInput;
 use super::substitution;
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
@@ -27,22 +28,23 @@ impl DenseLu {
         Ok(Self {
             isa,
             offsets: memory::filled(0, n)?,
-            compact: Compact::new(n)?,
+            // Lists win up to about an eighth full.
+            compact: Compact::new(n, n / 8)?,
             wait: 0,
             blocked: Blocked::new(n)?,
         })
     }
 
     pub fn factor(&mut self, a: &mut [f64]) -> Result<(), Singular> {
+        let (n, isa) = (self.offsets.len(), self.isa);
         if self.wait == 0 {
-            match self.compact.factor(self.isa, a) {
+            match self.compact.factor(&DenseInput { values: a, n, isa }) {
                 Ok(()) => return Ok(()),
                 Err(NoLists::Singular) => return Err(Singular),
                 Err(NoLists::TooFull) => self.wait = FULL_STREAK,
             }
         }
         self.wait -= 1;
-        let n = self.offsets.len();
         self.blocked
             .factor(self.isa, Strides::dense(n), a, &mut self.offsets)?;
         // With the later exchanges applied to L, a solve can make them all before it starts.

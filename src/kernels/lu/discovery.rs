@@ -1,8 +1,8 @@
 //! Factorisation of a mostly-zero matrix whose pattern and pivots are not yet known, a column at a
 //! time. An entry that cancels to zero stays listed, so that the lists suit the next matrix too.
 
+use super::input::Input;
 use super::lists::{Entry, Lists};
-use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
 /// Why there are no factors.
@@ -31,11 +31,14 @@ pub(super) struct Discovery {
     work: Vec<f64>,
     /// A bit for each place at which `work` may be non-zero.
     touched: Vec<u64>,
+    /// Beyond this many entries for each column, another form is faster.
+    most_per_column: usize,
 }
 
 impl Discovery {
-    pub fn new(n: usize) -> Result<Self, OutOfMemory> {
+    pub fn new(n: usize, most_per_column: usize) -> Result<Self, OutOfMemory> {
         Ok(Self {
+            most_per_column,
             place_of: memory::filled(0, n)?,
             row_at: memory::filled(0, n)?,
             diagonal: memory::filled(0.0, n)?,
@@ -46,56 +49,29 @@ impl Discovery {
         })
     }
 
-    pub fn factor(&mut self, isa: Isa, a: &[f64]) -> Result<(), NoLists> {
+    pub fn factor(&mut self, input: &impl Input) -> Result<(), NoLists> {
         let n = self.work.len();
         for row in 0..n {
             (self.place_of[row], self.row_at[row]) = (row, row);
         }
         self.l.entries.clear();
         self.u.entries.clear();
-        for (j, column) in a.chunks_exact(n.max(1)).enumerate() {
-            // Lists win up to about an eighth full. Judging as we go gives up early on a full
-            // matrix, and the allowance admits a few full columns.
-            if self.l.entries.len() + self.u.entries.len() > j * n / 8 + 5 * n {
+        for j in 0..n {
+            // Judging as we go gives up early on a full matrix, and the allowance admits a few full
+            // columns.
+            if self.l.entries.len() + self.u.entries.len() > j * self.most_per_column + 5 * n {
                 return Err(NoLists::TooFull);
             }
             memory::reserve(&mut self.l.entries, n - j)?;
             memory::reserve(&mut self.u.entries, j)?;
-            isa.run(
-                #[inline(always)]
-                || self.load(column),
-            );
+            input.column(j, |row, value| {
+                self.work[row] = value;
+                insert(&mut self.touched, self.place_of[row]);
+            });
             self.eliminate(j);
             self.pivot(j)?;
         }
         Ok(())
-    }
-
-    /// Copies the non-zeros of `column` to `work`.
-    #[inline(always)]
-    fn load(&mut self, column: &[f64]) {
-        const RUN: usize = 16;
-        let (work, touched, place_of) = (
-            &mut self.work[..],
-            &mut self.touched[..],
-            &self.place_of[..],
-        );
-        let mut copy = |first: usize, run: &[f64]| {
-            for (row, &value) in (first..).zip(run) {
-                if value != 0.0 {
-                    work[row] = value;
-                    insert(touched, place_of[row]);
-                }
-            }
-        };
-        let (runs, rest) = column.as_chunks::<RUN>();
-        for (index, run) in runs.iter().enumerate() {
-            // The shift drops the sign, for -0.
-            if run.iter().fold(0, |bits, x| bits | x.to_bits()) << 1 != 0 {
-                copy(index * RUN, run);
-            }
-        }
-        copy(runs.len() * RUN, rest);
     }
 
     /// Applies the earlier steps to `work` and empties it into column `j` of U and, from the

@@ -24,6 +24,8 @@ mod compact;
 mod dense;
 mod discovery;
 mod elimination;
+mod input;
+mod lean;
 mod lists;
 mod narrow;
 mod small;
@@ -32,4 +34,5 @@ mod substitution;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use lean::LeanLu;
 pub(crate) use stored::StoredLu;

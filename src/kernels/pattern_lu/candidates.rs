@@ -9,7 +9,6 @@ use super::sparse::Analysis;
 use super::{inverse::dense_factors, stored::Stored};
 use crate::jacobian::Layout;
 use crate::kernels::Isa;
-use crate::memory::OutOfMemory;
 use crate::results::LinSolverUsed;
 use crate::structure::{Pattern, reverse_cuthill_mckee};
 
@@ -66,11 +65,13 @@ impl Candidate {
         }
     }
 
+    #[cfg_attr(not(feature = "sparse"), expect(unused_variables))]
     pub fn into_factors(
         self,
         pattern: &Pattern,
         isa: Isa,
-    ) -> Result<Box<dyn Factors>, OutOfMemory> {
+        max_entries: usize,
+    ) -> Result<Box<dyn Factors>, FactorError> {
         let n = pattern.dim();
         match self {
             Self::Stored(layout, places) => {
@@ -81,7 +82,7 @@ impl Candidate {
                 })
             }
             #[cfg(feature = "sparse")]
-            Self::Sparse(analysis) => analysis.into_factors(pattern, isa),
+            Self::Sparse(analysis) => analysis.into_factors(pattern, isa, max_entries),
         }
     }
 

@@ -24,6 +24,13 @@ impl From<OutOfMemory> for FactorError {
     }
 }
 
+#[cfg(feature = "sparse")]
+pub(super) fn check_entries(entries: usize, max_entries: usize) -> Result<(), FactorError> {
+    (entries <= max_entries)
+        .then_some(())
+        .ok_or(FactorError::TooLarge { entries })
+}
+
 /// One way to factor the matrices on a pattern.
 pub(super) trait Factors: Send {
     fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError>;

@@ -53,7 +53,10 @@ impl PatternLu {
             empty => {
                 let chosen = Candidate::choose(pattern, self.always_sparse, self.max_entries)?;
                 let used = chosen.method();
-                empty.insert((chosen.into_factors(pattern, self.isa)?, used))
+                empty.insert((
+                    chosen.into_factors(pattern, self.isa, self.max_entries)?,
+                    used,
+                ))
             }
         };
         memory::refill_with_zeros(&mut scales, pattern.dim())?;

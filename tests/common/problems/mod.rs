@@ -8,6 +8,7 @@
 #![allow(dead_code, unused_imports)]
 
 mod chain;
+mod cube;
 mod food_web;
 mod heat;
 mod mean_field;
@@ -17,6 +18,7 @@ mod rod;
 mod slider_crank;
 
 pub use chain::Chain;
+pub use cube::{Cube, Physics};
 pub use food_web::FoodWeb;
 pub use heat::Heat;
 pub use mean_field::MeanField;

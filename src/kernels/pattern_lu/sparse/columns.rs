@@ -7,7 +7,7 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::stability::{MAX_GROWTH, MAX_MULTIPLIER};
-use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled};
+use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled, check_entries};
 use crate::memory::{self, OutOfMemory};
 
 /// The diagonal, which keeps the fill low, is taken if it is at least this share of the largest
@@ -63,6 +63,8 @@ pub(super) struct ColumnLu {
     lower: Vec<Entry>,
     /// Each column is in an order in which its entries can be computed.
     upper: Vec<Entry>,
+    /// The memory allowed, in values of eight bytes.
+    max_entries: usize,
     has_pivots: bool,
     /// The column being eliminated.
     work: Vec<f64>,
@@ -72,8 +74,11 @@ pub(super) struct ColumnLu {
 }
 
 impl ColumnLu {
+    /// In values of eight bytes.
+    pub const ENTRY_SIZE: usize = size_of::<Entry>() / size_of::<f64>();
+
     /// Prepares to eliminate the columns in this order.
-    pub fn new(order: Vec<u32>) -> Result<Self, OutOfMemory> {
+    pub fn new(order: Vec<u32>, max_entries: usize) -> Result<Self, OutOfMemory> {
         let n = order.len();
         let mut steps = memory::filled(Step::default(), n)?;
         for (step, column) in steps.iter_mut().zip(order) {
@@ -81,6 +86,7 @@ impl ColumnLu {
         }
         Ok(Self {
             steps,
+            max_entries,
             step_of_row: memory::filled(0, n)?,
             lower: Vec::new(),
             upper: Vec::new(),
@@ -109,6 +115,10 @@ impl ColumnLu {
         }
         for k in 0..self.steps.len() {
             self.find_fill(matrix, k)?;
+            check_entries(
+                Self::ENTRY_SIZE * (self.lower.len() + self.upper.len()),
+                self.max_entries,
+            )?;
             if !self.update(matrix, k) && diagonal_share < 1.0 {
                 return Ok(false);
             }

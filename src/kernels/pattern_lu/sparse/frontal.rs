@@ -9,11 +9,13 @@ use super::stability::Unstable;
 use super::symbolic::MinimumDegree;
 use super::tree::{Supernode, Tree};
 use crate::kernels::Isa;
-use crate::kernels::pattern_lu::factors::Scaled;
-use crate::memory::{self, OutOfMemory};
+use crate::kernels::pattern_lu::factors::{FactorError, Scaled, check_entries};
+use crate::memory;
 use crate::structure::Pattern;
 
 pub(super) struct FrontalLu {
+    /// Its memory, in values of eight bytes.
+    pub size: usize,
     tree: Tree,
     isa: Isa,
     /// The matrix, in the order of `Tree::targets`.
@@ -29,11 +31,23 @@ pub(super) struct FrontalLu {
 }
 
 impl FrontalLu {
-    pub fn new(pattern: &Pattern, ordering: &MinimumDegree, isa: Isa) -> Result<Self, OutOfMemory> {
+    pub fn new(
+        pattern: &Pattern,
+        ordering: &MinimumDegree,
+        isa: Isa,
+        max_entries: usize,
+    ) -> Result<Self, FactorError> {
         let n = pattern.dim();
         let tree = Tree::new(pattern, ordering)?;
         let largest = tree.nodes.iter().map(Supernode::size).max().unwrap_or(0);
+        // Both factors hold each diagonal block of four steps.
+        let stored =
+            |node: &Supernode| node.steps().len() * (node.size() + node.border().len() + 4);
+        let size =
+            tree.nodes.iter().map(stored).sum::<usize>() + largest * largest + tree.stack_len;
+        check_entries(size, max_entries)?;
         Ok(Self {
+            size,
             isa,
             entries: memory::filled(0.0, pattern.len())?,
             panels: Panels::new(&tree)?,

@@ -7,7 +7,7 @@ use faer::sparse::{SparseColMatRef, SymbolicSparseColMat};
 use faer::{Conj, MatMut, Par};
 
 use super::stability::bounded;
-use super::symbolic::{EXHAUSTED, to_faer, workspace};
+use super::symbolic::{EXHAUSTED, normal_factor_len, to_faer, workspace};
 use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled};
 use crate::memory::{self, OutOfMemory};
 use crate::structure::Pattern;
@@ -22,7 +22,8 @@ pub(super) struct GeneralLu {
 }
 
 impl GeneralLu {
-    pub fn new(pattern: &Pattern) -> Result<Self, OutOfMemory> {
+    /// Gives `None` if the factors could take more memory than `max_entries` values do.
+    pub fn new(pattern: &Pattern, max_entries: usize) -> Result<Option<Self>, OutOfMemory> {
         let converted = to_faer(pattern)?;
         // After its workspace, faer's ordering takes two lists of indices without a check.
         let (n, len) = (pattern.dim(), pattern.len());
@@ -30,16 +31,20 @@ impl GeneralLu {
         memory::rehearse(ordering / size_of::<f64>() + 8 * n)?;
         let symbolic =
             factorize_symbolic_lu(converted.as_ref(), Default::default()).map_err(|_| EXHAUSTED)?;
+        // Each factor lies within that of AᵀA. Half as much again covers indices and merged columns.
+        if 3 * normal_factor_len(pattern, &converted, symbolic.col_perm())? > max_entries {
+            return Ok(None);
+        }
         let to_factor = symbolic.factorize_numeric_lu_scratch::<f64>(Par::Seq, Default::default());
         let to_solve = symbolic.solve_in_place_scratch::<f64>(1, Par::Seq);
-        Ok(Self {
+        Ok(Some(Self {
             pattern: converted,
             values: memory::with_capacity(len)?,
             symbolic,
             numeric: NumericLu::new(),
             workspace: workspace(to_factor.or(to_solve))?,
             probe: memory::filled(0.0, n)?,
-        })
+        }))
     }
 }
 

@@ -39,9 +39,14 @@ impl Analysis {
         self.0.products > BLOCKS_PAY * self.0.lower_len
     }
 
-    /// The values in L and U, if the pivots stay on the diagonal.
+    /// The memory of L and U in values of eight bytes, if the pivots stay on the diagonal.
     pub fn entries(&self) -> usize {
-        (2.0 * self.0.lower_len + self.0.order.len() as f64) as usize
+        let size = if self.has_blocks() {
+            1
+        } else {
+            ColumnLu::ENTRY_SIZE
+        };
+        (2.0 * self.0.lower_len) as usize * size + self.0.order.len()
     }
 
     /// The cost in the units of [`super::candidates`].
@@ -66,17 +71,19 @@ impl Analysis {
         self,
         pattern: &Pattern,
         isa: Isa,
-    ) -> Result<Box<dyn Factors>, OutOfMemory> {
+        max_entries: usize,
+    ) -> Result<Box<dyn Factors>, FactorError> {
         if !self.has_blocks() {
-            return Ok(Box::new(ColumnLu::new(self.0.order)?));
+            return Ok(Box::new(ColumnLu::new(self.0.order, max_entries)?));
         }
         let n = pattern.dim();
         let diagonal = (0..n).filter(|&j| pattern.position(j, j).is_some()).count();
         if diagonal < n - n / 10 {
-            return self.pivoting_factors(pattern);
+            return Ok(self.pivoting_factors(pattern, max_entries)?);
         }
         Ok(Box::new(FrontalFirst {
-            frontal: FrontalLu::new(pattern, &self.0, isa)?,
+            frontal: FrontalLu::new(pattern, &self.0, isa, max_entries)?,
+            max_entries,
             analysis: self,
             fallback: None,
             fell_back: false,
@@ -84,18 +91,26 @@ impl Analysis {
     }
 
     /// A factorisation for heavy fill that may take any row as a pivot.
-    fn pivoting_factors(&self, pattern: &Pattern) -> Result<Box<dyn Factors>, OutOfMemory> {
+    fn pivoting_factors(
+        &self,
+        pattern: &Pattern,
+        max_entries: usize,
+    ) -> Result<Box<dyn Factors>, OutOfMemory> {
         let mut row_lens = memory::filled(0_u32, pattern.dim())?;
         for &row in pattern.rows() {
             row_lens[row as usize] += 1;
         }
         // faer plans for the fill of AᵀA, in which a long row is a dense block.
         let longest = f64::from(row_lens.into_iter().max().unwrap_or(0));
-        Ok(if longest > 10.0 * (pattern.dim() as f64).sqrt() {
-            Box::new(ColumnLu::new(memory::copied(&self.0.order)?)?)
-        } else {
-            Box::new(GeneralLu::new(pattern)?)
-        })
+        if longest <= 10.0 * (pattern.dim() as f64).sqrt()
+            && let Some(general) = GeneralLu::new(pattern, max_entries)?
+        {
+            return Ok(Box::new(general));
+        }
+        Ok(Box::new(ColumnLu::new(
+            memory::copied(&self.0.order)?,
+            max_entries,
+        )?))
     }
 }
 
@@ -103,6 +118,7 @@ impl Analysis {
 struct FrontalFirst {
     frontal: FrontalLu,
     analysis: Analysis,
+    max_entries: usize,
     /// Made when first needed.
     fallback: Option<Box<dyn Factors>>,
     fell_back: bool,
@@ -116,7 +132,9 @@ impl Factors for FrontalFirst {
         }
         let fallback = match self.fallback.take() {
             Some(fallback) => fallback,
-            None => self.analysis.pivoting_factors(matrix.pattern)?,
+            None => self
+                .analysis
+                .pivoting_factors(matrix.pattern, self.max_entries - self.frontal.size)?,
         };
         self.fallback.insert(fallback).factor(matrix)
     }

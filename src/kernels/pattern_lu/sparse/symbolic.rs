@@ -7,7 +7,7 @@ use faer::sparse::SymbolicSparseColMat;
 use faer::sparse::linalg::cholesky::{
     CholeskySymbolicParams, SymbolicCholesky, SymmetricOrdering, factorize_symbolic_cholesky,
 };
-use faer::sparse::linalg::{SupernodalThreshold, SymbolicSupernodalParams, amd};
+use faer::sparse::linalg::{SupernodalThreshold, SymbolicSupernodalParams, amd, qr};
 
 use crate::memory::{self, OutOfMemory};
 use crate::structure::Pattern;
@@ -30,6 +30,32 @@ pub(super) fn to_faer(pattern: &Pattern) -> Result<SymbolicSparseColMat<u32>, Ou
     starts.extend((0..n).map(|j| pattern.span(j).end as u32));
     let rows = memory::copied(pattern.rows())?;
     Ok(SymbolicSparseColMat::new_checked(n, n, starts, None, rows))
+}
+
+/// The entries of the Cholesky factor of AᵀA, with the columns in this order.
+pub(super) fn normal_factor_len(
+    pattern: &Pattern,
+    converted: &SymbolicSparseColMat<u32>,
+    order: PermRef<'_, u32>,
+) -> Result<usize, OutOfMemory> {
+    let n = pattern.dim();
+    let list = || memory::filled(0_u32, n);
+    let (mut parents, mut post, mut counts, mut firsts) = (list()?, list()?, list()?, list()?);
+    let mut buffer = workspace(StackReq::new::<u32>(n).array(8))?;
+    let stack = MemStack::new(&mut buffer);
+    let tree = qr::col_etree(converted.as_ref(), Some(order), &mut parents, stack);
+    qr::postorder(&mut post, tree, stack);
+    let transposed = to_faer(&pattern.transposed()?)?;
+    qr::column_counts_ata(
+        &mut counts,
+        &mut firsts,
+        transposed.as_ref(),
+        Some(order),
+        tree,
+        &post,
+        stack,
+    );
+    Ok(counts.iter().map(|&count| count as usize).sum())
 }
 
 /// An approximate minimum degree ordering of A + Aᵀ. The counts assume pivots on the diagonal.

@@ -13,7 +13,8 @@ fn fronts_take_a_mesh_unless_its_diagonal_is_weak() {
     for matrix in [Matrix::heat(50), Matrix::species(9, 4, 0.2)] {
         let analysis = Analysis::new(&matrix.pattern).unwrap();
         assert!(analysis.has_blocks());
-        let mut lu = FrontalLu::new(&matrix.pattern, &analysis.0, Isa::detect()).unwrap();
+        let mut lu =
+            FrontalLu::new(&matrix.pattern, &analysis.0, Isa::detect(), usize::MAX).unwrap();
         let weak = matrix.map(|i, j, v| if i == j { 1e-9 * v } else { v });
         let weak = weak.map(|i, j, v| if i != j && i / 4 == j / 4 { 0.0 } else { v });
         assert!(with_scaled(&weak, |weak| lu.factor(weak)).is_err());
@@ -27,7 +28,7 @@ fn growth_overrules_the_diagonal() {
     let n = 30;
     let steps = (0..n - 1).flat_map(|i| [(i, i, 0.1), (i + 1, i, -1.0), (i, n - 1, 0.7)]);
     let matrix = Matrix::new(n, steps.chain([(n - 1, n - 1, 0.7)]).collect());
-    let mut lu = ColumnLu::new((0..n as u32).collect()).unwrap();
+    let mut lu = ColumnLu::new((0..n as u32).collect(), usize::MAX).unwrap();
     let expected = Vec::from_iter((0..n).map(|i| (i as f64).cos()));
     with_scaled(&matrix, |scaled| {
         lu.factor(scaled).unwrap();

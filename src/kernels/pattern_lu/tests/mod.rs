@@ -220,14 +220,7 @@ fn auto_respects_the_size_limit() {
     };
     assert_eq!(limited(Matrix::band(10, 1, 1), 40), Ok(method));
     let refused = limited(Matrix::band(10, 1, 1), 39);
-    if cfg!(feature = "sparse") {
-        assert_eq!(refused, Ok(LinSolverUsed::Sparse));
-    } else {
-        assert_eq!(refused, Err(FactorError::TooLarge { entries: 40 }));
-    }
-    // The factors of a tridiagonal matrix have 3n - 2 entries however they are stored.
-    let refused = limited(Matrix::band(10, 1, 1), 27);
-    assert!(matches!(refused, Err(FactorError::TooLarge { .. })));
+    assert_eq!(refused, Err(FactorError::TooLarge { entries: 40 }));
 }
 
 /// With quadratic fill or storage, these would need tens of gigabytes.
