@@ -204,7 +204,7 @@ impl<D> Builder<'_, D> {
 
 /// # Linear algebra
 impl<D> Builder<'_, D> {
-    /// The linear solver; [`LinSolver::dense`] by default.
+    /// The linear solver. By default the crate chooses; see [`LinSolver`].
     pub fn linsolver(mut self, linsolver: LinSolver) -> Self {
         self.options.linsolver = linsolver;
         self
