@@ -6,6 +6,7 @@ mod running {
     mod api_samples;
     mod corrected_roots;
     mod events;
+    mod sign_changes;
     mod starts;
     mod stepping;
     mod stored_results;

@@ -1,5 +1,6 @@
 //! What is known of one root function: its side of zero, and how sure that is.
 
+use super::path::Span;
 use crate::error::{Error, ErrorKind};
 use crate::names::Number;
 use crate::results::Direction;
@@ -19,6 +20,8 @@ pub(super) struct Function {
     pub reach: f64,
     /// If a handler has sent it back the way it came since it last fired: the noise there.
     pub bounce: Option<f64>,
+    /// A switch of the equations has done so, and its return is an event.
+    pub turned: bool,
     pub last: Option<Firing>,
 }
 
@@ -39,15 +42,31 @@ impl Band {
 #[derive(Clone, Copy)]
 pub(super) struct Firing {
     pub t: f64,
-    /// See [`Span::moment`](super::Span::moment).
+    /// See [`Span::moment`].
     pub moment: f64,
     pub step: f64,
     /// If it was exactly zero: its noise, by which to tell it from another function that is too.
     pub fingerprint: Option<f64>,
+    /// A restart took it across, so it was not at zero.
+    pub jumped: bool,
     /// It ended a bounce that was no higher than the noise.
     pub faint: bool,
     /// How many firings in a row have followed the one before at once.
     pub crowded: u32,
+}
+
+impl Firing {
+    pub fn new(t: f64, span: Span) -> Self {
+        Self {
+            t,
+            moment: span.moment(),
+            step: span.size,
+            fingerprint: None,
+            jumped: false,
+            faint: false,
+            crowded: 0,
+        }
+    }
 }
 
 /// 1, -1 or 0.
@@ -58,6 +77,7 @@ pub(super) fn sign(value: f64) -> f64 {
 impl Function {
     /// Puts it on the side of `value`, beyond doubt.
     pub fn settle(&mut self, value: f64) {
+        self.turned = false;
         (self.side, self.band, self.bounce) = (sign(value), None, None);
     }
 
@@ -80,6 +100,12 @@ impl Function {
         }
     }
 
+    /// Whether `value` shows an event.
+    #[inline]
+    pub fn reports(&self, value: f64) -> bool {
+        self.has_left(value) && self.exit().is_some()
+    }
+
     /// Takes note of a value that is no event.
     #[inline]
     pub fn follow(&mut self, value: f64) {
@@ -91,19 +117,19 @@ impl Function {
         self.band.take_if(|band| reach > band.width());
     }
 
+    /// Whether it has passed through zero at `t`.
     pub fn fired_at(&self, t: f64) -> bool {
         self.last
-            .is_some_and(|last| (t - last.t).abs() <= last.moment)
+            .is_some_and(|last| !last.jumped && (t - last.t).abs() <= last.moment)
     }
 
-    /// Changes sides. It is an error if time can no longer get past the events. `hasty` means that
-    /// the state has hardly moved since the last restart.
-    pub fn fire(&mut self, index: usize, mut firing: Firing, hasty: bool) -> Result<(), Error> {
+    /// Changes sides. It is an error if time can no longer get past the events.
+    pub fn fire(&mut self, index: usize, mut firing: Firing) -> Result<(), Error> {
         firing.faint = self.bounce.is_some_and(|noise| self.reach <= noise);
         if let Some(last) = self.last {
             let gap = (firing.t - last.t).abs();
             let at_once = gap <= 2.0 * firing.moment.max(last.moment);
-            if at_once || hasty {
+            if at_once || self.turned {
                 firing.crowded = last.crowded + 1;
             }
             // The next bounce would pass unseen, and a ball would drop through the floor.
@@ -112,6 +138,7 @@ impl Function {
                 return Err(pile_up(index, firing.t, gap));
             }
         }
+        self.turned = false;
         let (noise, setback) = (f64::INFINITY, 0.0);
         (self.side, self.band) = (-self.side, Some(Band { noise, setback }));
         (self.reach, self.bounce, self.last) = (0.0, None, Some(firing));

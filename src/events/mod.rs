@@ -3,6 +3,7 @@
 mod bracket;
 mod function;
 mod path;
+mod scan;
 mod stops;
 #[cfg(test)]
 mod tests;

@@ -63,8 +63,10 @@ fn span(end: f64) -> Span {
 
 fn started(g: f64, wanted: Option<Direction>) -> Tracker {
     let mut tracker = Tracker::default();
-    tracker.reset(1, Some(&[wanted])).unwrap();
-    tracker.start(&mut Meeting([(g, 0.0); 2]), 0.0).unwrap();
+    tracker.reset(1, Some(&[wanted]), true).unwrap();
+    tracker
+        .start(&mut Meeting([(g, 0.0); 2]), 0.0, false)
+        .unwrap();
     tracker
 }
 
@@ -78,7 +80,7 @@ fn next(
     tracker.resume(path, span(tracker.searched() + STEP))?;
     while tracker.searched() < end {
         let to = tracker.searched() + STEP;
-        if let Some(t) = tracker.search(path, to, span(to), false)? {
+        if let Some(t) = tracker.search(path, to, span(to))? {
             return Ok(Some((
                 (t * 1e6).round() / 1e6,
                 tracker.crossings()[0].direction,
@@ -101,7 +103,7 @@ fn restarted(value: f64, slope: f64, written: bool) -> Tracker {
     );
     let t = tracker.searched();
     let meeting = &mut Meeting([(1.0 - t, -1.0), (value, slope)]);
-    tracker.restart(meeting, t, span(t), written).unwrap();
+    assert!(!tracker.restart(meeting, t, span(t), written).unwrap());
     tracker
 }
 
@@ -170,4 +172,44 @@ fn a_bounce_too_low_to_be_seen_and_a_rest_at_zero_are_errors() {
             .to_string()
             .contains("stayed there")
     );
+}
+
+#[test]
+fn crossings_within_one_step_all_come() {
+    let g = |t: f64| (t - 1.002) * (t - 1.004) * 1e4;
+    assert_eq!(
+        all(&mut started(g(0.0), None), g, 2.0),
+        [(1.002, Falling), (1.004, Rising)]
+    );
+    assert_eq!(
+        all(&mut started(g(0.0), Some(Rising)), g, 2.0),
+        [(1.004, Rising)]
+    );
+
+    let (tracker, g) = (&mut started(1.0, None), |t: f64| (1000.0 * t).cos());
+    tracker.lead_in(span(STEP));
+    for zero in (0..40).map(|k| (f64::from(k) + 0.5) * std::f64::consts::PI / 1000.0) {
+        assert!((next(tracker, g, 1.0).unwrap().unwrap().0 - zero).abs() < 1e-6);
+    }
+}
+
+#[test]
+fn a_jump_across_zero_is_an_event_and_a_change_of_meaning_is_none() {
+    for (before, after, jumps) in [
+        (1.0, -1.0, true),
+        (1.0, 2.0, false),
+        (-1.0, -2.0, false),
+        (-1.0, 1.0, true),
+    ] {
+        let (mut tracker, meeting) = (
+            started(1.0, None),
+            &mut Meeting([(before, 0.0), (after, 0.0)]),
+        );
+        assert_eq!(
+            tracker.restart(meeting, 0.0, span(0.0), false).unwrap(),
+            jumps
+        );
+        assert!(tracker.crossings().iter().all(|crossing| crossing.jumped));
+        assert_eq!(all(&mut tracker, |_| after, 1.0), []);
+    }
 }

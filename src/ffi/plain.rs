@@ -292,7 +292,14 @@ pub(super) unsafe fn read_event(
         } else {
             Direction::Falling
         };
-        memory::push(&mut crossings, Crossing { index, direction })?;
+        memory::push(
+            &mut crossings,
+            Crossing {
+                index,
+                direction,
+                jumped: false,
+            },
+        )?;
     }
     Ok((Flag::RootReturn, crossings))
 }

@@ -40,6 +40,13 @@ pub struct Crossing {
     pub index: usize,
     /// Which way it went.
     pub direction: Direction,
+    /// Whether a restart took it across, by a handler's write or by the correction that followed.
+    /// The state is then that after the jump, and need not lie near the root.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, skip_serializing_if = "std::ops::Not::not")
+    )]
+    pub jumped: bool,
 }
 
 /// The state at one time.

@@ -8,6 +8,7 @@ use crate::memory;
 use crate::problem::{Checked, Refusal};
 
 const MAX_ITERATIONS: usize = 6;
+const MAX_ROUNDS: u32 = 12;
 
 #[derive(Default)]
 pub(super) struct Euler {
@@ -15,6 +16,8 @@ pub(super) struct Euler {
     pub state: State,
     previous: Vec<f64>,
     residual: Vec<f64>,
+    /// Whether Newton's method converged in the last step.
+    converged: bool,
 }
 
 impl Euler {
@@ -27,6 +30,34 @@ impl Euler {
         let factored =
             evaluated.and_then(|()| self.fresh.factor(problem, at, &self.residual, size));
         Ok(Refusal::if_fatal(factored)?.unwrap_or(false))
+    }
+
+    /// Makes `state` consistent at its own time, derivatives and all, with no marks of algebraic
+    /// variables: it takes a few steps of the signed size `size`, and extrapolates back.
+    pub fn settle(&mut self, problem: &mut Checked<'_>, size: f64) -> Result<bool, Error> {
+        let (t, mut converged_steps) = (self.state.t, 0);
+        for round in 0..MAX_ROUNDS {
+            if converged_steps == 0 && !self.prepare(problem, size)? || !self.step(problem, size)? {
+                return Ok(false);
+            }
+            converged_steps = if self.converged {
+                converged_steps + 1
+            } else {
+                0
+            };
+            if converged_steps == 3 {
+                let elapsed = f64::from(round + 1) * size;
+                (self.state.y.iter_mut().zip(&self.state.yp))
+                    .for_each(|(y, yp)| *y -= elapsed * yp);
+                self.state.t = t;
+                return Ok(true);
+            }
+            if converged_steps < 2 {
+                // The rates may hold a jump, which the next step must not repeat.
+                self.state.yp.fill(0.0);
+            }
+        }
+        Ok(false)
     }
 
     /// Moves `state` on by a step of the size that was prepared. Gives `false` if the residual fails.
@@ -43,15 +74,15 @@ impl Euler {
             self.fresh
                 .solve(&mut self.residual, 1e-4, problem.options)?;
             // Solving for the rates keeps them exact where the step is lost in the rounding of y.
-            let mut converged = true;
+            self.converged = true;
             for (j, correction) in self.residual.iter().enumerate() {
                 state.yp[j] -= correction / size;
                 let change = size * state.yp[j];
                 state.y[j] = self.previous[j] + change;
-                converged &=
+                self.converged &=
                     correction.abs() <= 1e-3 * change.abs() + f64::EPSILON * state.y[j].abs();
             }
-            if converged {
+            if self.converged {
                 break;
             }
         }

@@ -96,6 +96,23 @@ impl AlongStep<'_, '_> {
         (ahead.y.iter_mut().zip(&origin.yp)).for_each(|(y, yp)| *y += offset * yp);
         self.problem.roots(ahead.t, &ahead.y, &ahead.yp, g)
     }
+
+    /// The functions at the last launch, had its state been consistent.
+    pub fn at_consistent_origin(&mut self, euler: &mut Euler) -> Result<Option<&[f64]>, Error> {
+        let (origin, span) = (self.stepper.origin(), self.stepper.span());
+        euler.state.set(origin.t, origin.parts())?;
+        if !euler.settle(
+            self.problem,
+            span.moment().min(span.size.abs() / 4.0).copysign(span.size),
+        )? {
+            return Ok(None);
+        }
+        self.work
+            .displaced
+            .state
+            .set(origin.t, euler.state.parts())?;
+        self.work.displaced.values(self.problem)
+    }
 }
 
 impl Path for AlongStep<'_, '_> {

@@ -12,21 +12,24 @@ use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, Options, Refusal};
 use crate::results::{Crossing, Flag};
 
-/// When IDA chooses the first step, this many steps move the state by about its tolerance.
-const STEPS_WITHIN_TOLERANCE: u64 = 3;
-
 #[derive(Default)]
 pub(super) struct Roots {
     tracker: Tracker,
     work: RootWork,
     /// How the state may have changed since the tracker last saw it.
     change: Option<Change>,
+    /// The sides are those of a start as it was given.
+    unverified: bool,
+    /// How far the last launch had to go.
+    distance: f64,
 }
 
 #[derive(Clone, Copy)]
 enum Change {
     /// It has nothing to do with the state before.
     Unrelated,
+    /// It is an earlier state of this run.
+    Rewound,
     /// At one time, after this step. `written` means that the user has changed the variables.
     InPlace { span: Span, written: bool },
 }
@@ -36,7 +39,11 @@ impl Roots {
     pub fn reset(&mut self, options: &Options) -> Result<(), OutOfMemory> {
         self.change = Some(Change::Unrelated);
         self.work.defect.1.clear();
-        (self.tracker).reset(options.roots, options.root_directions.as_deref())
+        (self.tracker).reset(
+            options.roots,
+            options.root_directions.as_deref(),
+            options.safeguards(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -88,8 +95,10 @@ impl Roots {
     /// Call this before anything may change the state in place.
     pub fn keep_state(&mut self, stepper: &Stepper) -> Result<(), OutOfMemory> {
         let is_kept = self.change.is_some_and(|change| match change {
-            Change::Unrelated => true,
-            Change::InPlace { .. } => self.work.reached.t == stepper.t(),
+            Change::Unrelated | Change::Rewound => true,
+            Change::InPlace { .. } => {
+                stepper.span().count == 0 || self.work.reached.t == stepper.t()
+            }
         });
         if !is_kept && !self.is_empty() {
             let (span, written) = (stepper.span(), false);
@@ -106,40 +115,59 @@ impl Roots {
         }
     }
 
-    /// Finds the sides of the functions, before the first step towards `aim`.
+    /// Follows the run back to an earlier time, with no event in between.
+    #[allow(dead_code)]
+    pub fn rewind(&mut self) {
+        self.change = Some(Change::Rewound);
+    }
+
+    /// Finds the sides of the functions after a launch, and gives the time of a jump across zero if
+    /// there is one. Unless `will_step`, only such a jump is looked for.
     pub fn after_launch(
         &mut self,
         stepper: &Stepper,
         problem: &mut Checked<'_>,
         euler: &mut Euler,
-        aim: f64,
-        stop: Option<f64>,
-    ) -> Result<(), Error> {
-        let Some(change) = self.change.filter(|_| !self.is_empty()) else {
-            return Ok(());
-        };
+        (aim, stop): (f64, Option<f64>),
+        will_step: bool,
+    ) -> Result<Option<f64>, Error> {
         let (t, safeguards) = (stepper.t(), problem.options.safeguards());
+        let in_place = safeguards && matches!(self.change, Some(Change::InPlace { .. }));
+        if self.is_empty() || !(will_step || in_place) {
+            return Ok(None);
+        }
+        // A restart that crosses a switch of the equations moves t by rounding.
+        let reached = self.work.reached.t;
         let junction = &mut AtRestart {
             restarted: stepper.origin(),
             problem,
             work: &mut self.work,
             euler,
-            room: stop.map_or(f64::INFINITY.copysign(aim - t), |stop| stop - t),
+            room: stop
+                .map_or(f64::INFINITY, |stop| stop - t)
+                .copysign(aim - t),
             moment: 0.0,
         };
-        let outcome = match change {
-            Change::InPlace { mut span, written } if safeguards => {
+        let jumped = match self.change {
+            Some(Change::InPlace { mut span, written }) if safeguards => {
                 if span.count == 0 {
                     span.size = 1e-3 * (aim - t);
                 }
                 junction.moment = span.moment();
-                self.tracker.restart(junction, t, span, written)
+                self.tracker.restart(junction, reached, span, written)
             }
-            _ => self.tracker.start(junction, t),
+            Some(Change::Rewound) | None if safeguards => {
+                self.tracker.start(junction, t, true).map(|()| false)
+            }
+            _ => self.tracker.start(junction, t, false).map(|()| false),
         };
-        outcome.map_err(with_flag)?;
-        self.change = None;
-        Ok(())
+        let jumped = jumped.map_err(with_flag)?;
+        self.unverified |= matches!(self.change.take(), Some(Change::Unrelated)) && safeguards;
+        self.distance = (aim - t).abs();
+        if will_step && !jumped {
+            self.tracker.count_start();
+        }
+        Ok(jumped.then_some(reached))
     }
 
     /// Looks for a root up to `end`, in a step that is new or that an earlier call has left.
@@ -147,13 +175,16 @@ impl Roots {
         &mut self,
         stepper: &mut Stepper,
         problem: &mut Checked<'_>,
+        euler: &mut Euler,
         end: f64,
         is_new: bool,
     ) -> Result<Option<f64>, Error> {
-        let (span, options) = (stepper.span(), problem.options);
+        let span = stepper.span();
         let is_first = is_new && span.count == 1;
-        let hasty = span.count <= STEPS_WITHIN_TOLERANCE
-            && options.first_step_size.or(options.min_step_size).is_none();
+        self.unverified &= span.count == 1;
+        if is_first && span.size.abs() >= 1e-5 * self.distance {
+            self.tracker.lead_in(span);
+        }
         let (tracker, work) = (&mut self.tracker, &mut self.work);
         let path = &mut AlongStep {
             stepper,
@@ -164,10 +195,19 @@ impl Roots {
             if is_first {
                 tracker.step_off_zero(|g| path.just_after_launch(g))?;
             }
-            match is_new || tracker.resume(path, span)? {
-                true => tracker.search(path, end, span, hasty),
-                false => Ok(None),
+            if !is_new && !tracker.resume(path, span)? {
+                return Ok(None);
             }
+            let root = tracker.search(path, end, span)?;
+            // A start that is not consistent can lie on the wrong side, and only seem to cross.
+            if root.is_some()
+                && std::mem::take(&mut self.unverified)
+                && let Some(g) = path.at_consistent_origin(euler)?
+                && !tracker.withdraw_crossings(g)
+            {
+                return tracker.search(path, end, span);
+            }
+            Ok(root)
         };
         let root = search().map_err(with_flag)?;
         self.change = None;

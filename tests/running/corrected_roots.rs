@@ -29,7 +29,7 @@ fn fired(solution: &Solution) -> Vec<usize> {
 
 fn cases() -> impl Iterator<Item = (f64, f64)> {
     let levels = |rtol| (1..100).map(move |k| (rtol, f64::from(k) / 100.0));
-    [1e-3, 1e-6, 1e-9].into_iter().flat_map(levels)
+    [1e-3, 1e-4, 1e-6, 1e-9].into_iter().flat_map(levels)
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn roots_within_the_tolerance_of_each_other_come_once_each() {
     }
 }
 
-/// Steps this short show the noise of Newton's method, so the variable may really cross back and forth.
+/// Steps this short show the noise of Newton's method.
 #[test]
 fn a_restart_just_after_a_root_does_not_repeat_it() {
     for (rtol, level) in cases() {
@@ -74,14 +74,7 @@ fn a_restart_just_after_a_root_does_not_repeat_it() {
             });
         let mut solver = builder.ontstop(restart).max_steps(5000).build().unwrap();
         let solution = solver.solve_from([0.0, 6.0], [1.0, 1.0]).unwrap();
-        let crossings = solution.crossings.concat();
-        let alternate = crossings
-            .windows(2)
-            .all(|pair| pair[0].direction != pair[1].direction);
-        assert!(
-            alternate && crossings.len() % 2 == 1,
-            "{rtol}, {level}: {crossings:?}"
-        );
+        assert_eq!(fired(&solution), [0], "{rtol}, {level}");
     }
 }
 
@@ -131,10 +124,9 @@ fn a_switch_that_turns_the_variable_round_gives_its_return_once() {
 }
 
 /// Near zero a variable's tolerance is `atol` alone, far below the error of its interpolation.
-/// At rtol = 1e-3 it now and then errs by more than the ten tolerances that the manual allows.
 #[test]
 fn variables_that_cross_zero_themselves_fire_once_each() {
-    for (rtol, level) in cases().filter(|&(rtol, _)| rtol < 1e-3) {
+    for (rtol, level) in cases() {
         let variables = [("x", 1.0), ("z", 0.0), ("w", 0.0)];
         let builder = Ida::mass_form_with(0.0, &variables, move |_, _t, y, f| {
             let z = y[0] * y[0] - level;
@@ -240,11 +232,9 @@ fn a_ball_bounces_on_an_algebraic_gap() {
 
 /// An output right after the root forces a step short enough to show the noise of Newton's method.
 #[test]
-fn with_a_direction_a_fine_grid_repeats_no_root() {
+fn a_fine_grid_repeats_no_root() {
     for level in (1..100).map(|k| f64::from(k) / 100.0) {
-        let builder = squared(1e-3)
-            .rootfn(1, move |_t, y, _yp, g| g[0] = y[1] - level)
-            .root_directions([Some(Direction::Falling)]);
+        let builder = squared(1e-3).rootfn(1, move |_t, y, _yp, g| g[0] = y[1] - level);
         let times = (0..=3000).map(|k| f64::from(k) / 1000.0);
         let mut solver = builder.onroot(restart).build().unwrap();
         let solution = solver.solve_from(times, [1.0, 1.0]).unwrap();

@@ -58,7 +58,35 @@ impl ActiveRun {
                 |t: f64| (t - now) * direction <= 0.0 || (fresh && indistinguishable(now, t));
             let arrived = goal == Goal::Time(target) && here(target);
             let stop = self.stops.next(&problem.options.stop_times, direction);
-            if let Some(stop) = stop.filter(|&stop| here(stop) && (arrived || fresh)) {
+            let stop_here = stop.filter(|&stop| here(stop) && (arrived || fresh));
+            // A time within rounding of a stop time counts as that time.
+            let adjoins = |stop: &f64| {
+                let longest_step = 3.0 * (stop - self.stepper.origin().t).abs();
+                (stop - target).abs() <= 100.0 * f64::EPSILON * (stop.abs() + longest_step)
+            };
+            let aim = match fresh && here(target) {
+                // A mere hint may have been overtaken.
+                true => problem.options.initcond_horizon(now, self.direction),
+                false => stop
+                    .filter(|stop| !self.roots.is_empty() && adjoins(stop))
+                    .unwrap_or(target),
+            };
+            if fresh {
+                let (stepper, will_step) = (&self.stepper, !arrived && stop_here.is_none());
+                let jump = self.roots.after_launch(
+                    stepper,
+                    problem,
+                    &mut self.euler,
+                    (aim, stop),
+                    will_step,
+                )?;
+                if let Some(t) = jump {
+                    self.roots
+                        .note_event(&self.stepper, problem, &mut self.euler)?;
+                    return arrival(t, Flag::RootReturn);
+                }
+            }
+            if let Some(stop) = stop_here {
                 self.stops.pass(stop);
                 return arrival(stop, Flag::TstopReturn);
             }
@@ -70,20 +98,8 @@ impl ActiveRun {
                 self.request(Restart::Corrected);
                 continue;
             }
-            // A time within rounding of a stop time counts as that time.
-            let adjoins = |stop: &f64| {
-                let longest_step = 3.0 * (stop - self.stepper.origin().t).abs();
-                (stop - target).abs() <= 100.0 * f64::EPSILON * (stop.abs() + longest_step)
-            };
-            let aim = match goal {
-                // A mere hint may have been overtaken.
-                _ if fresh && here(target) => problem.options.initcond_horizon(now, self.direction),
-                _ => {
-                    (stop.filter(|stop| !self.roots.is_empty() && adjoins(stop))).unwrap_or(target)
-                }
-            };
             if fresh {
-                self.prepare_first_step(problem, aim, stop)?;
+                self.choose_first_step(problem.options, aim)?;
             }
             let leg = Leg {
                 correcting_start: false,
@@ -104,20 +120,14 @@ impl ActiveRun {
         }
     }
 
-    fn prepare_first_step(
-        &mut self,
-        problem: &mut Checked<'_>,
-        aim: f64,
-        stop: Option<f64>,
-    ) -> Result<(), Error> {
-        let (t, options) = (self.t(), problem.options);
+    fn choose_first_step(&mut self, options: &Options, aim: f64) -> Result<(), Error> {
+        let t = self.t();
         // IDA tries a thousandth of the way, and must not lose that in the rounding of t.
         let least = 4.0 * f64::EPSILON * t.abs();
         let too_near = (1e-3 * (aim - t).abs() < least).then_some(least);
         let size = options.first_step_size.or(too_near);
         self.stepper
-            .set_first_step(size.map_or(0.0, |size| size.copysign(aim - t)))?;
-        (self.roots).after_launch(&self.stepper, problem, &mut self.euler, aim, stop)
+            .set_first_step(size.map_or(0.0, |size| size.copysign(aim - t)))
     }
 
     /// Steps until there is something to report. Gives nothing if a restart must come first.
@@ -140,10 +150,13 @@ impl ActiveRun {
                 let passed = matches!(goal, Goal::Time(_)) && (span.end - aim) * direction >= 0.0;
                 let end = if passed { aim } else { span.end };
                 if !self.roots.is_empty() {
-                    match self
-                        .roots
-                        .search(&mut self.stepper, problem, end, leg.steps > 0)
-                    {
+                    match self.roots.search(
+                        &mut self.stepper,
+                        problem,
+                        &mut self.euler,
+                        end,
+                        leg.steps > 0,
+                    ) {
                         Ok(None) => {}
                         Ok(Some(root)) => {
                             return self.stepper.move_to(root).map(|()| Some(Flag::RootReturn));

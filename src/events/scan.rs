@@ -1,0 +1,133 @@
+//! Choosing where to look at the root functions, so that none crosses zero and back unseen.
+//!
+//! The last three samples give each function's curvature, and its change gives an uncertainty. An
+//! interval is resolved if no parabola within that uncertainty crosses zero more often than the ends
+//! show. IDA's own steps mostly are, and then no sample is added.
+
+use super::path::{Path, Span};
+use crate::error::Error;
+use crate::memory::{self, OutOfMemory};
+
+/// The shortest interval, as a share of the step. A jump or noise is never resolved.
+const FINEST: f64 = 1e-6;
+
+/// After so many unresolved intervals, the rest of a search is taken in one.
+const MAX_UNRESOLVED: u32 = 12;
+
+#[derive(Default)]
+pub(crate) struct Scan {
+    /// The last two times kept, the newer first, and how many have been kept in all, up to three.
+    times: [f64; 2],
+    known: u8,
+    /// For each function: its newest value, and its first and second divided differences.
+    differences: Vec<[f64; 3]>,
+    /// The longest interval to try next.
+    stride: f64,
+    unresolved: u32,
+}
+
+impl Scan {
+    /// Forgets all but the values `g` at `t`.
+    pub fn start(&mut self, t: f64, g: &[f64]) -> Result<(), OutOfMemory> {
+        (self.times, self.known, self.stride) = ([t; 2], 1, f64::INFINITY);
+        memory::refill(&mut self.differences, g.iter().map(|&g| [g, 0.0, 0.0]))
+    }
+
+    /// Begins with short intervals, where the step says nothing of how fast the functions turn.
+    pub fn lead_in(&mut self, span: Span) {
+        self.stride = 1.618e-3 * span.size.abs();
+    }
+
+    /// The furthest time up to `far` to which the interval from `near` is resolved. Its values are
+    /// left in `g`. `side` gives the side of zero that a function counts as being on.
+    #[inline]
+    pub fn next(
+        &mut self,
+        path: &mut impl Path,
+        (near, at_near): (f64, &[f64]),
+        (far, at_far): (f64, &[f64]),
+        side: impl Fn(usize) -> f64,
+        span: Span,
+        g: &mut [f64],
+    ) -> Result<f64, Error> {
+        let finest = (FINEST * span.size.abs()).max(span.resolution());
+        loop {
+            let stride = self.stride.max(finest);
+            let gives_up = self.unresolved >= MAX_UNRESOLVED;
+            let whole = gives_up || (far - near).abs() <= 1.2 * stride;
+            let t = if whole {
+                far
+            } else {
+                near + stride.copysign(far - near)
+            };
+            match whole {
+                true => g.copy_from_slice(at_far),
+                false => path.values(t, g)?,
+            }
+            let width = (t - near).abs();
+            let hides = |index| {
+                self.may_hide_a_root(index, (t, width), side(index), [at_near[index], g[index]])
+            };
+            let unresolved = self.known > 1 && (0..g.len()).any(hides);
+            if unresolved && width > 1.2 * finest && !gives_up {
+                self.stride = 0.37 * width;
+                continue;
+            }
+            self.unresolved = if t == far {
+                0
+            } else {
+                self.unresolved + u32::from(unresolved)
+            };
+            self.stride = self.stride.max(2.2 * width);
+            return Ok(t);
+        }
+    }
+
+    /// Keeps a sample up to which there is no event.
+    #[inline]
+    pub fn keep(&mut self, t: f64, g: &[f64]) {
+        // Samples that lie much closer together than the others would show only rounding.
+        let (gap, last_gap) = (
+            (t - self.times[0]).abs(),
+            (self.times[0] - self.times[1]).abs(),
+        );
+        if gap <= 0.05 * last_gap.min(self.stride) {
+            return;
+        }
+        for (index, &g) in g.iter().enumerate() {
+            self.differences[index] = self.extended(index, t, g);
+        }
+        (self.times, self.known) = ([t, self.times[0]], (self.known + 1).min(3));
+    }
+
+    #[inline]
+    fn extended(&self, index: usize, t: f64, value: f64) -> [f64; 3] {
+        let [last_value, last_slope, _] = self.differences[index];
+        let slope = (value - last_value) / (t - self.times[0]);
+        [value, slope, (slope - last_slope) / (t - self.times[1])]
+    }
+
+    #[inline]
+    fn may_hide_a_root(
+        &self,
+        index: usize,
+        (t, width): (f64, f64),
+        side: f64,
+        ends: [f64; 2],
+    ) -> bool {
+        let curvature = self.extended(index, t, ends[1])[2];
+        let before = if self.known > 2 {
+            self.differences[index][2]
+        } else {
+            0.0
+        };
+        let [sag, doubt] =
+            [side * curvature, 2.0 * (curvature - before).abs()].map(|x| x * width * width);
+        let [near, far] = [(side * ends[0]).max(0.0), side * ends[1]];
+        if far <= 0.0 {
+            // Three crossings need a cubic term.
+            return side != 0.0 && doubt > 0.5 * (ends[1] - ends[0]).abs();
+        }
+        sag + doubt > near + far && sag + doubt > (near.sqrt() + far.sqrt()).powi(2)
+    }
+}

@@ -1,0 +1,221 @@
+//! Searching a step for the next event.
+
+use super::Tracker;
+use crate::error::{Error, ErrorKind};
+use crate::events::function::{Firing, Function, sign};
+use crate::events::path::{Path, Span};
+use crate::memory;
+use crate::names::Number;
+use crate::results::Crossing;
+
+impl Tracker {
+    /// Takes up a step that an earlier call has left, and says whether any of it is yet to search.
+    pub fn resume(&mut self, path: &mut impl Path, span: Span) -> Result<bool, Error> {
+        if self.interrupted {
+            self.leave_event(path, span)?;
+        }
+        let unsearched = (span.end - self.t).abs() > span.resolution();
+        self.interrupted &= !unsearched;
+        Ok(unsearched)
+    }
+
+    fn leave_event(&mut self, path: &mut impl Path, span: Span) -> Result<(), Error> {
+        let (t, [now, ahead, ..]) = (self.t, &mut self.work);
+        path.values(t, now)?;
+        let at_zero = |(function, &g): (&Function, &f64)| g == 0.0 && function.side != 0.0;
+        let any_zero = self.functions.iter().zip(&*now).any(at_zero);
+        if any_zero {
+            path.values(t + span.resolution().copysign(span.size), ahead)?;
+            // A slow function rounds to zero for longer.
+            if self.functions.iter().zip(&*ahead).any(at_zero) {
+                path.values(t + 0.1 * span.size, ahead)?;
+            }
+        }
+        if *now != self.g {
+            self.scan.start(t, now)?;
+            self.scan.lead_in(span);
+        }
+        for (index, function) in self.functions.iter_mut().enumerate() {
+            if at_zero((function, &now[index])) {
+                if ahead[index] == 0.0 && function.fired_at(t) {
+                    return Err(stays_at_zero(index, t));
+                }
+                // It may only have touched zero.
+                (now[index], function.side) = (ahead[index], sign(ahead[index]));
+            } else if now[index] != self.g[index] {
+                function.settle(now[index]);
+            }
+        }
+        std::mem::swap(&mut self.g, now);
+        self.calls += 1 + u64::from(any_zero);
+        Ok(())
+    }
+
+    /// Looks for the first event up to `end`, within `span`, and gives its time.
+    pub fn search(
+        &mut self,
+        path: &mut impl Path,
+        end: f64,
+        span: Span,
+    ) -> Result<Option<f64>, Error> {
+        self.calls += 1;
+        let [_, at_end, at_start, ..] = &mut self.work;
+        path.values(end, at_end)?;
+        at_start.copy_from_slice(&self.g);
+        let start = self.t;
+        loop {
+            let [next, at_end, ..] = &mut self.work;
+            let t = match self.thorough {
+                true => {
+                    let side = |index: usize| self.functions[index].side;
+                    (self.scan).next(path, (self.t, &self.g), (end, at_end), side, span, next)?
+                }
+                false => {
+                    next.copy_from_slice(at_end);
+                    end
+                }
+            };
+            self.narrow_bands(path, t, span)?;
+            let next = &self.work[0];
+            if (self.functions.iter().zip(next)).any(|(function, &g)| function.reports(g)) {
+                self.locate(path, t, (start, end), span)?;
+                return self.fire(path, span).map(Some);
+            }
+            self.scan.keep(t, next);
+            std::mem::swap(&mut self.g, &mut self.work[0]);
+            self.t = t;
+            (self.functions.iter_mut().zip(&self.g)).for_each(|(function, &g)| function.follow(g));
+            if t == end {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Measures the noise before a band hides a change of sign, each time: that of y' falls as the
+    /// steps grow, and that of y as the variables shrink.
+    #[inline]
+    fn narrow_bands(&mut self, path: &mut impl Path, t: f64, span: Span) -> Result<(), Error> {
+        let [next, _, _, noise, ..] = &mut self.work;
+        let hidden = |&(function, &g): &(&Function, &f64)| {
+            function.band.is_some() && function.side * g <= 0.0 && !function.has_left(g)
+        };
+        let steps = (self.functions.iter().zip(&*next).filter(hidden))
+            .map(|(function, _)| function.last.map_or(0.0, |last| last.step.abs()));
+        let Some(step) = steps.reduce(f64::max) else {
+            return Ok(());
+        };
+        path.noise(t, step.max(span.size.abs()), next, noise)?;
+        for (function, &noise) in self.functions.iter_mut().zip(&*noise) {
+            if let Some(band) = &mut function.band {
+                band.noise = band.noise.min(noise);
+            }
+            function.band.take_if(|band| function.reach > band.width());
+        }
+        Ok(())
+    }
+
+    /// Brackets the first event up to `t`, which the search from `start` to `end` has reached, and
+    /// lists its crossings.
+    fn locate(
+        &mut self,
+        path: &mut impl Path,
+        t: f64,
+        (start, end): (f64, f64),
+        span: Span,
+    ) -> Result<(), Error> {
+        let ([next, at_end, at_start, ..], resolution) = (&self.work, span.resolution());
+        let leaves = |index: usize| self.functions[index].reports(next[index]);
+        let is_across = |index: usize, g: &[f64]| self.functions[index].side * g[index] <= 0.0;
+        let watched = |index: usize| {
+            let function = &self.functions[index];
+            leaves(index)
+                || (function.band.is_none()
+                    && function.exit().is_some()
+                    && !is_across(index, &self.g))
+        };
+        // One that was already across, within its band, is reported as early as is still possible.
+        let overdue = (0..next.len()).any(|index| leaves(index) && is_across(index, &self.g));
+        let seen_by_ida = |index: usize| watched(index) && !is_across(index, at_start);
+        let mut found = overdue;
+        if overdue {
+            self.bracket.set((self.t, &self.g), (self.t, &self.g))?;
+        } else if (0..next.len())
+            .all(|index| !leaves(index) || (seen_by_ida(index) && is_across(index, at_end)))
+        {
+            // The whole interval gives C IDA's bits, unless that leads to a later root.
+            self.bracket.set((start, at_start), (end, at_end))?;
+            self.calls += self.bracket.narrow(path, seen_by_ida, resolution)?;
+            let lies_before = |a: f64, b: f64| (b - a) * span.size.signum() >= -resolution;
+            found = lies_before(self.t, self.bracket.far) && lies_before(self.bracket.far, t);
+        }
+        if !found {
+            self.bracket.set((self.t, &self.g), (t, next))?;
+            self.bracket.narrow(path, watched, resolution)?;
+        }
+
+        self.crossings.clear();
+        for (index, function) in self.functions.iter().enumerate() {
+            if let Some(direction) = function.exit()
+                && watched(index)
+                && is_across(index, &self.bracket.at_far)
+            {
+                let jumped = false;
+                memory::push(
+                    &mut self.crossings,
+                    Crossing {
+                        index,
+                        direction,
+                        jumped,
+                    },
+                )?;
+            }
+        }
+        match overdue {
+            // The state that will be handed out belongs to this step, and `g` to the one before.
+            true => path.values(self.t, &mut self.bracket.at_far),
+            false => Ok(()),
+        }
+    }
+
+    /// Moves to the event that has been located, and gives its time.
+    fn fire(&mut self, path: &mut impl Path, span: Span) -> Result<f64, Error> {
+        let (t, at_root, noise) = (self.bracket.far, &self.bracket.at_far, &mut self.work[0]);
+        if self
+            .crossings
+            .iter()
+            .any(|crossing| at_root[crossing.index] == 0.0)
+        {
+            path.noise(t, span.size, at_root, noise)?;
+        }
+        self.g.copy_from_slice(at_root);
+        (self.t, self.interrupted) = (t, true);
+        let mut crossings = self.crossings.iter().peekable();
+        for (index, function) in self.functions.iter_mut().enumerate() {
+            if crossings
+                .next_if(|crossing| crossing.index == index)
+                .is_none()
+            {
+                function.follow(self.g[index]);
+                continue;
+            }
+            let fingerprint = (self.g[index] == 0.0).then(|| noise[index]);
+            function.fire(
+                index,
+                Firing {
+                    fingerprint,
+                    ..Firing::new(t, span)
+                },
+            )?;
+        }
+        Ok(t)
+    }
+}
+
+fn stays_at_zero(index: usize, t: f64) -> Error {
+    let message = format!(
+        "at t = {}, root function g[{index}] reached zero and stayed there; write it so that it \
+         changes sign",
+        Number(t)
+    );
+    Error::new(ErrorKind::EventPileUp, message)
+}
