@@ -58,6 +58,7 @@ mod results;
 mod run;
 mod sensitivity;
 mod structure;
+mod transform;
 
 pub use {anyhow, ndarray};
 
@@ -73,5 +74,7 @@ pub use problem::{
     Message, Outcome, Progress, Recoverable,
 };
 pub use results::{
-    Crossing, Direction, Flag, LinSolverUsed, Recovery, Row, Solution, Stats, Step, Trajectory,
+    Crossing, Direction, Flag, LinSolverUsed, Recovery, Row, Solution, Stats, Step, Structure,
+    Trajectory,
 };
+pub use transform::Lagrangian;

@@ -5,6 +5,7 @@
 /// In Markdown the first definition holds, so here the ones above the page do.
 macro_rules! pages {
     ($($module:ident = $file:literal,)*) => {$(
+        /// [any-index.md]: crate::manual::any_index
         /// [large-models.md]: crate::manual::large_models
         /// [performance.md]: crate::manual
         /// [porting.md]: crate::manual::porting
@@ -23,6 +24,7 @@ macro_rules! pages {
 pages! {
     tutorial = "tutorial.md",
     porting = "porting.md",
+    any_index = "any-index.md",
     large_models = "large-models.md",
     sensitivities = "sensitivities.md",
     troubleshooting = "troubleshooting.md",

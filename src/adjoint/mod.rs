@@ -102,6 +102,7 @@ fn gradient(
     times: &[f64],
     start: (&[f64], &[f64]),
 ) -> Result<Gradient, Error> {
+    engine.options.refuse_if_rewritten("gradient")?;
     require!(
         system.model().is_some(),
         "`gradient` needs the model's exact derivatives; build the solver with `Ida::autodiff`"

@@ -36,7 +36,7 @@ impl Arguments {
     pub fn guess_derivatives(&mut self, mut problem: Checked<'_>, t0: f64) -> Result<(), Error> {
         let (options, n) = (problem.options, self.y0.len());
         require!(
-            options.initcond.is_some(),
+            options.initcond.is_some() || options.rewritten,
             "no yp0 is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
              pass yp0 to `solve`"
         );

@@ -187,7 +187,7 @@ impl<'a, D> Ida<'a, D> {
     /// If `t` is outside the last internal step, which [`Stats::current_time`] and
     /// [`Stats::last_step`] describe.
     pub fn interpolate(&mut self, t: f64) -> Result<Step, Error> {
-        self.engine.interpolate(t)
+        self.engine.interpolate(&mut self.callbacks, t)
     }
 
     /// Restarts the run from a new state of the same size, taken as given (`reinit_IC` in
@@ -302,6 +302,7 @@ impl<'a, D> Ida<'a, D> {
     /// The user data. This does not restart the integrator: after a change that makes the equations
     /// jump, call [`restart`](Self::restart).
     pub fn data_mut(&mut self) -> &mut D {
+        self.callbacks.doubt_data();
         &mut self.callbacks.data
     }
 

@@ -67,6 +67,7 @@ fn check(
     y: &[f64],
     yp: &[f64],
 ) -> Result<JacobianCheck, Error> {
+    options.refuse_if_rewritten("check_jacobian")?;
     let provided = system.provided();
     require!(
         provided.jacobian || provided.jac_times,

@@ -1,5 +1,6 @@
 //! The solver as users build and hold it. This is the only layer that is generic over their data.
 
+mod any_index;
 mod arguments;
 mod builder;
 mod ida;

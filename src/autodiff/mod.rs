@@ -24,5 +24,6 @@ pub use model::{Model, Objective};
 pub(crate) use point::{Point, Weights, scatter};
 pub(crate) use reverse::Tape;
 pub use scalar::Scalar;
+pub(crate) use scalar::Sealed;
 pub(crate) use tangents::{Seed, Tangents};
 pub(crate) use trace::trace;

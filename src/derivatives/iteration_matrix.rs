@@ -101,7 +101,7 @@ impl IterationMatrix {
         stored: Option<(Layout, &mut [f64])>,
     ) -> Result<(), Refusal> {
         let (n, options) = (at.y.len(), problem.options);
-        if source == Source::User {
+        if source == Source::User || options.rewritten {
             return match stored {
                 Some((layout, values)) => {
                     problem.jacobian(at, Jacobian::laid_out(n, layout, values))

@@ -42,7 +42,10 @@ pub(crate) fn explain(problem: &mut Checked<'_>, evidence: &Evidence<'_>) -> Vec
     }
     // The trial points are ours, so an error there must not replace the run's own. What was found
     // until then stands.
-    let _ = examine(problem, evidence, &mut findings);
+    // Rewritten equations have been examined already, and their rows are not the user's.
+    if !options.rewritten {
+        let _ = examine(problem, evidence, &mut findings);
+    }
     findings.extend(history::no_preconditioner(evidence, options, provided));
     let explained = !findings.is_empty();
     findings.extend(history::non_finite_residual(evidence, options));

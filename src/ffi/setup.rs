@@ -102,7 +102,7 @@ impl Integrator {
         let sizes: [(Setter<f64>, _); 3] = [
             (IDASetMaxStep, options.max_step_size),
             (IDASetMinStep, options.min_step_size),
-            (IDASetNonlinConvCoef, options.nonlin_conv_coef),
+            (IDASetNonlinConvCoef, options.newton_share()),
         ];
         // SAFETY: `mem` is initialised and has taken no step, and the values are in range.
         unsafe {

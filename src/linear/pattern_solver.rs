@@ -191,7 +191,7 @@ impl PatternSolver {
 }
 
 /// Gives `false` if the matrix was singular.
-fn outcome(
+pub(crate) fn outcome(
     factored: Result<(), FactorError>,
     matrix: &SparseMatrix,
     options: &Options,

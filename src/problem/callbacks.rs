@@ -3,7 +3,11 @@
 use anyhow::Result;
 
 use super::event::{Action, Changes, Event, EventState};
-use crate::autodiff::Differentiable;
+use super::options::Options;
+use super::rewriting::{Request, Rewriting};
+use super::tolerances::Tolerances;
+use crate::autodiff::{Differentiable, Point};
+use crate::error::Error;
 use crate::jacobian::Jacobian;
 use crate::results::Flag;
 
@@ -67,6 +71,8 @@ pub(crate) struct Callbacks<'a, D> {
     pub residual: Residual<'a, D>,
     pub takes_params: bool,
     pub as_model: Option<fn(&D) -> &dyn Differentiable>,
+    /// If there is one, it stands in for the residual, the model and the Jacobian.
+    pub rewriting: Option<Box<dyn Rewriting<D> + 'a>>,
     pub jacobian: Option<Matrix<'a, D>>,
     pub roots: Option<Function<'a, D>>,
     pub quadratures: Option<Function<'a, D>>,
@@ -87,6 +93,7 @@ impl<'a, D> Callbacks<'a, D> {
             residual,
             takes_params: false,
             as_model: None,
+            rewriting: None,
             jacobian: None,
             roots: None,
             quadratures: None,
@@ -99,6 +106,24 @@ impl<'a, D> Callbacks<'a, D> {
             progress: None,
             messages: None,
         }
+    }
+
+    /// The user has had the chance to change the data.
+    pub fn doubt_data(&mut self) {
+        (self.rewriting.iter_mut()).for_each(|rewriting| rewriting.doubt_data());
+    }
+}
+
+/// What root functions and integrands see of a state.
+#[inline]
+fn visible<'v, D>(
+    rewriting: &'v mut Option<Box<dyn Rewriting<D> + '_>>,
+    data: &D,
+    (t, y, yp): (f64, &'v [f64], &'v [f64]),
+) -> (&'v [f64], &'v [f64]) {
+    match rewriting {
+        None => (y, yp),
+        Some(rewriting) => rewriting.visible(data, Point { t, y, yp, p: &[] }),
     }
 }
 
@@ -134,6 +159,12 @@ pub(crate) trait System {
     fn jac_times(&mut self, at: &Linearization<'_>, v: &[f64], jv: &mut [f64]) -> Result<()>;
     /// Runs the handler for a root or a stop time. Without one, the answer is to stop.
     fn event(&mut self, kind: Flag, state: EventState<'_>) -> Result<(Action, Changes)>;
+    fn rewrite(
+        &mut self,
+        options: &Options,
+        tolerances: &Tolerances,
+        request: Request<'_>,
+    ) -> Result<(), Error>;
     fn progress(&mut self, progress: &Progress) -> Result<()>;
     fn message(&mut self, message: &Message) -> Result<()>;
 }
@@ -148,7 +179,7 @@ impl<D> System for Callbacks<'_, D> {
     fn provided(&self) -> Provided {
         Provided {
             params: self.takes_params,
-            model: self.as_model.is_some(),
+            model: self.as_model.is_some() || self.rewriting.is_some(),
             jacobian: self.jacobian.is_some(),
             roots: self.roots.is_some(),
             quadratures: self.quadratures.is_some(),
@@ -163,22 +194,34 @@ impl<D> System for Callbacks<'_, D> {
     }
 
     fn model(&self) -> Option<&dyn Differentiable> {
-        self.as_model.map(|as_model| as_model(&self.data))
+        match &self.rewriting {
+            None => self.as_model.map(|as_model| as_model(&self.data)),
+            Some(rewriting) => rewriting.model(),
+        }
     }
 
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], r: &mut [f64]) -> Result<()> {
-        (self.residual)(&mut self.data, t, y, yp, p, r)
+        match &mut self.rewriting {
+            None => (self.residual)(&mut self.data, t, y, yp, p, r),
+            Some(rewriting) => rewriting.residual(&self.data, Point { t, y, yp, p }, r),
+        }
     }
 
     fn jacobian(&mut self, at: &Linearization<'_>, jacobian: &mut Jacobian<'_>) -> Result<()> {
+        if let Some(rewriting) = &mut self.rewriting {
+            let (t, y, yp) = (at.t, at.y, at.yp);
+            return rewriting.jacobian(&self.data, Point { t, y, yp, p: &[] }, at.cj, jacobian);
+        }
         call_if_present!(self.jacobian, &mut self.data, at, jacobian)
     }
 
     fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Result<()> {
+        let (y, yp) = visible(&mut self.rewriting, &self.data, (t, y, yp));
         call_if_present!(self.roots, &mut self.data, t, y, yp, g)
     }
 
     fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Result<()> {
+        let (y, yp) = visible(&mut self.rewriting, &self.data, (t, y, yp));
         call_if_present!(self.quadratures, &mut self.data, t, y, yp, q)
     }
 
@@ -208,7 +251,22 @@ impl<D> System for Callbacks<'_, D> {
         };
         let data = &mut self.data;
         let mut event = Event { data, state };
-        Ok((handler(&mut event)?, event.state.changes))
+        let (action, changes) = (handler(&mut event), event.state.changes);
+        if changes.data {
+            self.doubt_data();
+        }
+        Ok((action?, changes))
+    }
+
+    fn rewrite(
+        &mut self,
+        options: &Options,
+        tolerances: &Tolerances,
+        request: Request<'_>,
+    ) -> Result<(), Error> {
+        (self.rewriting.as_mut()).map_or(Ok(()), |rewriting| {
+            rewriting.serve(&self.data, options, tolerances, request)
+        })
     }
 
     fn progress(&mut self, progress: &Progress) -> Result<()> {

@@ -5,6 +5,7 @@ use std::fmt;
 use super::callbacks::{Linearization, System};
 use super::options::{Constraint, Options};
 use super::outcome::Recoverable;
+use super::rewriting::Request;
 use super::tolerances::Tolerances;
 use crate::autodiff::Failure;
 use crate::error::{Error, ErrorKind};
@@ -225,6 +226,11 @@ impl<'p> Checked<'p> {
                 };
             }
         }
+    }
+
+    /// Does nothing unless the equations are rewritten.
+    pub fn rewrite(&mut self, request: Request<'_>) -> Result<(), Error> {
+        self.system.rewrite(self.options, self.tolerances, request)
     }
 
     pub fn reborrow(&mut self) -> Checked<'_> {

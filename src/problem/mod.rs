@@ -8,6 +8,8 @@ mod interrupt;
 mod linsolver;
 mod options;
 mod outcome;
+mod rewriting;
+mod rewriting_options;
 mod tolerances;
 mod validation;
 
@@ -24,4 +26,5 @@ pub(crate) use linsolver::{Krylov, Method};
 pub(crate) use options::Options;
 pub use options::{Constraint, InitCond, Kernels};
 pub use outcome::{Outcome, Recoverable};
+pub(crate) use rewriting::{Draft, Extension, Perturbations, Request, Rewriting};
 pub(crate) use tolerances::{Absolute, Tolerances};

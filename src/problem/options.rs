@@ -104,6 +104,17 @@ pub(crate) struct Options {
     pub exclude_algebraic: bool,
     pub constraints: Vec<(usize, Constraint)>,
 
+    /// IDA gets the equations through a [`Rewriting`](super::Rewriting). Each run then sets `hidden`,
+    /// and marks as algebraic and excluded what is not to be tested.
+    pub rewritten: bool,
+    /// How many of IDA's unknowns, the last ones, are not the user's.
+    pub hidden: usize,
+    /// For rewritten equations: the variables that a start keeps as given.
+    pub held: Vec<usize>,
+    pub held_names: Vec<String>,
+    /// For rewritten equations: root functions and integrands see the state unprojected.
+    pub raw_roots: bool,
+
     pub roots: usize,
     pub root_directions: Option<Vec<Option<Direction>>>,
     pub tstop: Option<f64>,
@@ -198,6 +209,13 @@ impl Options {
             None if self.params[index].is_normal() => self.params[index].abs(),
             None => 1.0,
         }
+    }
+
+    /// For each of `n` variables, whether a start keeps it as given.
+    pub fn held_marks(&self, n: usize) -> Result<Vec<bool>, OutOfMemory> {
+        let mut marks = memory::filled(false, n)?;
+        self.held.iter().for_each(|&index| marks[index] = true);
+        Ok(marks)
     }
 
     /// IDA's `id` vector: 1 for a differential variable and 0 for an algebraic one.

@@ -30,7 +30,8 @@ impl Tolerances {
     pub fn atol(&self, index: usize) -> f64 {
         match &self.atol {
             Absolute::Shared(atol) => *atol,
-            Absolute::PerVariable(atol) => atol[index],
+            // Hidden unknowns have no tolerance of their own, and are not tested.
+            Absolute::PerVariable(atol) => atol[index.min(atol.len() - 1)],
         }
     }
 

@@ -248,7 +248,8 @@ impl Options {
         self.validate_ranges()?;
         self.validate_linear_algebra(provided)?;
         self.validate_params(provided)?;
-        self.validate_size(n)
+        self.validate_size(n - self.hidden)?;
+        self.validate_matrices(n)
     }
 
     /// Checks the options against a problem of `n` unknowns.
@@ -267,7 +268,11 @@ impl Options {
         self.tolerances.validate_size(n)?;
         let sparsity = self.sparsity.iter().flatten();
         for (option, largest) in [
-            ("algebraic_vars_idx", self.algebraic.last().copied()),
+            (
+                "algebraic_vars_idx",
+                self.algebraic.last().copied().filter(|_| !self.rewritten),
+            ),
+            ("hold_idx", self.held.iter().copied().max()),
             ("constraints", self.constraints.last().map(|entry| entry.0)),
             ("sparsity", sparsity.map(|&(i, j)| i.max(j)).max()),
             (
@@ -283,7 +288,7 @@ impl Options {
             );
         }
         require!(
-            !self.exclude_algebraic || self.algebraic.len() < n,
+            !self.exclude_algebraic || self.algebraic.len() < n || self.rewritten,
             "`exclude_algvar_from_error` is set and every variable is algebraic, which leaves no \
              error control; turn it off"
         );

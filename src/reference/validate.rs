@@ -78,6 +78,7 @@ impl<D> Ida<'_, D> {
     }
 
     fn compare(&mut self, reset: Option<impl FnOnce(&mut D)>) -> Result<Comparison, Error> {
+        self.engine.options.refuse_if_rewritten("compare_with_c")?;
         let params = memory::copied(self.params())?;
         let wrapper = Run::of_wrapper(self)?;
         let data_is_reset = reset.map(|reset| reset(self.data_mut())).is_some();

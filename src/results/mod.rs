@@ -7,9 +7,11 @@ mod recovery;
 mod solution;
 mod stats;
 mod step;
+mod structure;
 
 pub(crate) use dense_output::DenseOutput;
 pub use recovery::Recovery;
 pub use solution::{Solution, Trajectory};
 pub use stats::{LinSolverUsed, Stats};
 pub use step::{Crossing, Direction, Flag, Row, Step};
+pub use structure::Structure;

@@ -63,7 +63,11 @@ impl Adapter<'_> {
     }
 
     #[inline]
-    fn check_weights(&mut self, weights: &[f64]) -> Reply {
+    fn check_weights(&mut self, weights: &mut [f64]) -> Reply {
+        if self.problem.options.rewritten {
+            // Excluding them from the error test would still leave them in Newton's.
+            (self.problem.options.algebraic.iter()).for_each(|&index| weights[index] = 1e-100);
+        }
         if self.work.atol_is_normal {
             return Reply::Done;
         }
@@ -96,7 +100,14 @@ impl Responder for Adapter<'_> {
             forward.note_state(y, tolerances);
         }
         let isa = self.problem.options.isa;
-        passes::error_weights(isa, tolerances.rtol, tolerances.atols(), y, weights);
+        let n = y.len() - self.problem.options.hidden;
+        passes::error_weights(
+            isa,
+            tolerances.rtol,
+            tolerances.atols(),
+            &y[..n],
+            &mut weights[..n],
+        );
         self.check_weights(weights)
     }
 

@@ -2,6 +2,7 @@
 
 use super::history::History;
 use super::life_cycle::{ActiveRun, Goal, Restart};
+use super::projected;
 use super::state::State;
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind, require};
@@ -97,13 +98,20 @@ impl Engine {
             history,
         } = opening;
         let last = std::mem::replace(&mut self.run, Err(NO_RUN));
-        let last = last
-            .ok()
-            .filter(|run| !run.is_broken() && run.len() == y.len());
         self.options
             .interrupt
             .check()
             .map_err(|error| error.at(t))?;
+        let opened = (self.options.rewritten)
+            .then(|| projected::open(system, &mut self.options, t, (y, yp)))
+            .transpose()?;
+        let (y, yp, alike) = match &opened {
+            None => (y, yp, true),
+            Some((extension, alike)) => (&extension.y[..], &extension.yp[..], *alike),
+        };
+        let last = last
+            .ok()
+            .filter(|run| !run.is_broken() && run.len() == y.len() && alike);
         let mut run = match last {
             Some(run) => run,
             None => Box::new(ActiveRun::new(y.len(), &self.options, system.provided())?),
@@ -218,7 +226,9 @@ impl Engine {
             if let (Goal::Time(t), Some(direction)) = (goal, run.direction())
                 && (t - run.t()) * direction < 0.0
             {
-                return run.interpolate(t, options);
+                return with_problem(run, system, options, |run, problem| {
+                    run.interpolate(t, problem)
+                });
             }
             let arrival = with_problem(run, system, options, |run, problem| {
                 run.advance(problem, goal)
@@ -227,10 +237,12 @@ impl Engine {
         })
     }
 
-    pub fn interpolate(&mut self, t: f64) -> Result<Step, Error> {
+    pub fn interpolate(&mut self, system: &mut dyn System, t: f64) -> Result<Step, Error> {
         check_time("t", t)?;
         let (run, options) = self.running()?;
-        run.interpolate(t, options)
+        with_problem(run, system, options, |run, problem| {
+            run.interpolate(t, problem)
+        })
     }
 
     /// Restarts the current run from a state of the user's.
@@ -241,7 +253,7 @@ impl Engine {
         (y, yp): Values<'_>,
     ) -> Result<Step, Error> {
         check_time("t", t)?;
-        let n = self.running()?.0.len();
+        let n = self.running()?.0.len() - self.options.hidden;
         require!(
             y.len() == n,
             "y has {} entries, but the run has {n} variables; use `init_step` to change the size",
@@ -295,7 +307,7 @@ impl Engine {
             self.options.tolerances = tolerances;
             return Ok(());
         };
-        match tolerances.validate_size(run.len()) {
+        match tolerances.validate_size(run.len() - options.hidden) {
             Err(error) if by_hand => return Err(error),
             // After `solve`, they may be meant for a next run of another size.
             Err(_) => run.close(),

@@ -1,5 +1,6 @@
 //! Turning a failed call of IDA into an error that names the cause.
 
+use super::projected;
 use super::stepper::{Breakdown, Stepper, pass_on};
 use crate::diagnose::{self, Evidence};
 use crate::error::{Error, ErrorKind};
@@ -63,6 +64,11 @@ pub(super) fn explain(
     };
 
     if let Some(remedy) = usual_remedy(error.kind(), code) {
+        if let Err(cause) = projected::explain(stepper, problem) {
+            return cause
+                .during(&format!("at t = {}", Number(t)))
+                .with_code(code);
+        }
         let weighted_errors = weighted_errors(stepper, options).unwrap_or_default();
         let (y, yp) = stepper.state();
         let evidence = Evidence {

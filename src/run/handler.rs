@@ -22,7 +22,7 @@ pub(super) fn handle(
         Flag::RootReturn => "`onroot`",
         _ => "`ontstop`",
     };
-    let (paused, state) = run.pause(at.t, at.flag, &mut options.params)?;
+    let (paused, state) = run.pause(at.t, at.flag, options)?;
     let (action, changes) =
         (system.event(at.flag, state)).map_err(|error| callback_failed(title, at.t, error))?;
     obey(run, system, options, paused, at, (action, changes)).map_err(|error| {

@@ -10,6 +10,7 @@ mod failure;
 mod handler;
 mod history;
 mod life_cycle;
+mod projected;
 mod recorder;
 mod root_views;
 mod roots;

@@ -7,7 +7,9 @@ use crate::events::Span;
 use crate::ffi::{Integrator, Probe};
 use crate::kernels::passes;
 use crate::memory;
-use crate::problem::{Checked, InitCond, Message, Options, Provided, Setback, callback_failed};
+use crate::problem::{
+    Checked, Draft, InitCond, Message, Options, Provided, Request, Setback, callback_failed,
+};
 use crate::results::{Flag, Recovery, Row, Stats};
 
 pub(super) struct Stepper {
@@ -95,9 +97,27 @@ impl Stepper {
     /// Replaces the state. `launch` must follow.
     pub fn place(&mut self, t: f64, (y, yp): (&[f64], &[f64])) {
         let state = self.integrator.state_mut();
-        state.0.copy_from_slice(y);
-        state.1.copy_from_slice(yp);
+        state.0[..y.len()].copy_from_slice(y);
+        state.1[..yp.len()].copy_from_slice(yp);
         self.t = t;
+    }
+
+    /// Makes the state of rewritten equations fit to start from.
+    pub fn complete(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+        let (t, (y, yp)) = (self.t, self.integrator.state_mut());
+        problem.rewrite(Request::Complete(Draft { t, y, yp }))
+    }
+
+    /// Puts the state of rewritten equations, and its sensitivities, on the constraints.
+    #[inline]
+    pub fn project(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+        if !problem.options.rewritten {
+            return Ok(());
+        }
+        let (t, (y, yp)) = (self.t, self.integrator.state_mut());
+        let forward = self.work.forward.as_mut();
+        let perturbations = forward.map(|forward| forward.perturbations(problem.options));
+        problem.rewrite(Request::Project(Draft { t, y, yp }, perturbations))
     }
 
     /// Keeps the counters, which the next `launch` would lose.
@@ -294,6 +314,8 @@ impl Stepper {
     #[inline]
     pub fn row(&self, t: f64, options: &Options) -> Row<'_> {
         let (y, ydot) = self.integrator.state();
+        let n = y.len() - options.hidden;
+        let (y, ydot) = (&y[..n], &ydot[..n]);
         let forward = self.work.forward.as_ref();
         let [sensitivities, initial_sensitivities] =
             forward.map_or([None, None], |forward| forward.views(options));

@@ -1,6 +1,7 @@
 //! What happens after each step: dense output, reports and warnings, and the check for a stall.
 
 use super::history::History;
+use super::projected;
 use super::stepper::{Stepper, pass_on};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
@@ -45,7 +46,10 @@ impl Watch {
         let span = stepper.span();
         let t = span.end;
         if let Some(history) = &mut self.history {
-            history.record_step(stepper.probe())?;
+            match problem.options.rewritten {
+                true => projected::record_step(history, stepper, problem)?,
+                false => history.record_step(stepper.probe())?,
+            }
             let limit = problem.options.limits.output_bytes;
             if history.bytes() > limit {
                 let message = format!(

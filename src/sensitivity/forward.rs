@@ -3,14 +3,16 @@
 //! Each sensitivity s obeys ∂F/∂y·s + ∂F/∂y'·s' + ∂F/∂p = 0, without the last term if it is taken
 //! with respect to an initial value.
 
-use ndarray::{ArrayView2, ShapeBuilder};
+use ndarray::{ArrayView2, Axis, ShapeBuilder};
 
 use crate::autodiff::{Point, Seed};
 use crate::derivatives::Directional;
 use crate::error::{Error, require};
 use crate::linear::{RateMatrix, Unknowns};
 use crate::memory::{self, OutOfMemory};
-use crate::problem::{Callee, Checked, InitCond, Options, Refusal, Tolerances};
+use crate::problem::{
+    Callee, Checked, InitCond, Options, Perturbations, Refusal, Request, Tolerances,
+};
 
 pub(crate) struct Forward {
     /// The sensitivities at the session's time, one after the other.
@@ -71,10 +73,25 @@ impl Forward {
         problem: &mut Checked<'_>,
         at: Point<'_>,
     ) -> Result<(), Error> {
+        if problem.options.rewritten {
+            return problem.rewrite(Request::Differentiate(
+                at,
+                self.perturbations(problem.options),
+            ));
+        }
         if std::mem::take(&mut self.steady_start) {
             return self.solve_for(Unknowns::Values, problem, at);
         }
         self.solve_for(Unknowns::Rates, problem, at)
+    }
+
+    pub fn perturbations(&mut self, options: &Options) -> Perturbations<'_> {
+        Perturbations {
+            params: options.param_sensitivities(),
+            scales: &self.scales,
+            values: &mut self.values,
+            rates: &mut self.rates,
+        }
     }
 
     fn solve_for(
@@ -170,7 +187,9 @@ impl Forward {
         let (params, initial) = self.values.split_at(n * options.param_sensitivities());
         [params, initial].map(|part| {
             let view = ArrayView2::from_shape((n, part.len() / n).f(), part).ok();
-            view.filter(|view| !view.is_empty())
+            let mut view = view.filter(|view| !view.is_empty())?;
+            view.slice_axis_inplace(Axis(0), (..n - options.hidden).into());
+            Some(view)
         })
     }
 }

@@ -1,8 +1,9 @@
-//! The structural index, by Pantelides' algorithm.
+//! The structural index.
 
-use super::matching::{Allowance, Matching, TooCostly};
+use super::matching::TooCostly;
+use super::offsets::Offsets;
 use super::pattern::{Dependencies, Pattern};
-use crate::memory::{self, indices};
+use crate::memory::indices;
 
 pub(crate) struct HighIndex {
     pub index: usize,
@@ -19,43 +20,12 @@ pub(crate) fn high_index(
     by_equation: &Pattern,
 ) -> Result<Option<HighIndex>, TooCostly> {
     let n = by_equation.dim();
-    let order = |equation, variable| i32::from(seen.yp.position(equation, variable).is_some());
-
-    // Equations that compete for too few highest derivatives are differentiated until each has one.
-    let mut differentiations = memory::filled(0, n)?;
-    let mut highest = memory::collected((0..n).map(|j| i32::from(!seen.yp.column(j).is_empty())))?;
-    let mut matching = Matching::new(by_equation)?;
-    for equation in 0..n {
-        while !matching.place(equation, |i, j| {
-            order(i, j) + differentiations[i] == highest[j]
-        })? {
-            for &rival in &matching.rivals {
-                differentiations[rival] += 1;
-                if rival != equation {
-                    highest[matching.partner_of[rival]] += 1;
-                }
-            }
-        }
-    }
-    if differentiations.iter().all(|&count| count == 0) {
-        return Ok(None);
-    }
-
-    // How often a disturbance of the equations is differentiated on its way to each variable. The
-    // count of differentiations alone would overrate a constraint that no multiplier answers.
-    let mut depths = memory::filled(-1, n)?;
-    let mut allowance = Allowance::of(by_equation);
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for equation in (0..n).chain((0..n).rev()) {
-            let (own, used) = (matching.partner_of[equation], by_equation.column(equation));
-            allowance.spend(used.len())?;
-            let inputs = used.iter().map(|&j| j as usize);
-            let deepest = (inputs.map(|j| depths[j] + order(equation, j))).fold(0, i32::max);
-            let depth = deepest - order(equation, own);
-            changed |= std::mem::replace(&mut depths[own], depth) != depth;
-        }
-    }
+    let order = |equation, variable| usize::from(seen.yp.position(equation, variable).is_some());
+    let Offsets {
+        differentiations,
+        depths,
+        ..
+    } = Offsets::new(by_equation, order, |_| 0)?;
     let Some(&deepest) = depths.iter().max().filter(|&&deepest| deepest > 0) else {
         return Ok(None);
     };

@@ -4,5 +4,6 @@
 pub mod checks;
 pub mod problems;
 pub mod suspects;
+pub mod test_set;
 #[cfg(feature = "_c-problems")]
 pub mod twins;

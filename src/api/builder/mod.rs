@@ -9,7 +9,7 @@ use super::ida::Ida;
 use crate::autodiff::Model;
 use crate::error::Error;
 use crate::memory;
-use crate::problem::{Callbacks, InitCond, Options, Outcome, System, collect};
+use crate::problem::{Callbacks, InitCond, Options, Outcome, Rewriting, System, collect};
 use crate::run::Engine;
 
 /// The options and callbacks of an [`Ida`], under the names of scikits.odes.
@@ -40,7 +40,7 @@ use crate::run::Engine;
 #[must_use]
 pub struct Builder<'a, D: 'a = ()> {
     callbacks: Callbacks<'a, D>,
-    options: Options,
+    pub(super) options: Options,
     /// The first list that could not be read.
     error: Option<Error>,
 }
@@ -224,8 +224,19 @@ impl<'a, D> Builder<'a, D> {
         }
     }
 
+    /// Begins with equations that IDA gets only as they are rewritten.
+    pub(super) fn rewriting(data: D, rewriting: Box<dyn Rewriting<D> + 'a>) -> Self {
+        let unused =
+            Box::new(|_: &mut D, _, _: &[f64], _: &[f64], _: &[f64], _: &mut [f64]| Ok(()));
+        let mut builder = Self::new(Callbacks::new(data, unused));
+        builder.callbacks.takes_params = true;
+        builder.callbacks.rewriting = Some(rewriting);
+        builder.options.rewritten = true;
+        builder
+    }
+
     /// Reads the list given to a setter, and keeps any error for `build`.
-    fn list<T>(&mut self, option: &str, items: impl Iterator<Item = T>) -> Vec<T> {
+    pub(super) fn list<T>(&mut self, option: &str, items: impl Iterator<Item = T>) -> Vec<T> {
         let mut list = Vec::new();
         if let Err(error) = collect(option, items, &mut list) {
             self.error.get_or_insert(error);
@@ -243,10 +254,11 @@ impl<'a, D> Builder<'a, D> {
     ///
     /// # Errors
     /// If an option is out of range, or two options cannot work together.
-    pub fn build(self) -> Result<Ida<'a, D>, Error> {
+    pub fn build(mut self) -> Result<Ida<'a, D>, Error> {
         if let Some(error) = self.error {
             return Err(error);
         }
+        self.options.prepare_rewriting(self.callbacks.provided())?;
         self.options.validate(self.callbacks.provided())?;
         Ok(Ida {
             engine: Engine::new(self.options),

@@ -12,7 +12,7 @@ impl<D> Builder<'_, D> {
         self.list(option, floats.into_iter().map(|x| *x.borrow()))
     }
 
-    fn indices(
+    pub(in crate::api) fn indices(
         &mut self,
         option: &str,
         indices: impl IntoIterator<Item: Borrow<usize>>,

@@ -108,8 +108,8 @@ impl ActiveRun {
                 steps: 0,
             };
             if let Some(flag) = self.travel(problem, goal, leg, stop)? {
-                self.stepper
-                    .check_finite(problem.options)
+                (self.stepper.check_finite(problem.options))
+                    .and_then(|()| self.stepper.project(problem))
                     .inspect_err(|_| self.abandon())?;
                 if flag != Flag::Success {
                     self.roots

@@ -188,11 +188,13 @@ impl ActiveRun {
         &'e mut self,
         t: f64,
         flag: Flag,
-        params: &'e mut [f64],
+        options: &'e mut Options,
     ) -> Result<(Paused, EventState<'e>), OutOfMemory> {
         self.roots.keep_state(&self.stepper)?;
         let paused = Paused(std::mem::replace(&mut self.stage, Stage::Broken));
         let (y, yp) = self.stepper.state_mut();
+        let (n, params) = (y.len() - options.hidden, &mut options.params[..]);
+        let (y, yp) = (&mut y[..n], &mut yp[..n]);
         let (crossings, changes) = (self.roots.crossings(flag), Default::default());
         Ok((
             paused,
@@ -256,6 +258,7 @@ impl ActiveRun {
     ) -> Result<(), Error> {
         self.stage = Stage::Broken;
         self.stepper.forget_setback();
+        self.stepper.complete(problem)?;
         let horizon = problem.options.initcond_horizon(self.t(), direction);
         let attempt = self
             .stepper
@@ -291,7 +294,8 @@ impl ActiveRun {
     }
 
     /// The state at `t`, which must lie within the last step. The run stays where it is.
-    pub fn interpolate(&mut self, t: f64, options: &Options) -> Result<Step, Error> {
+    pub fn interpolate(&mut self, t: f64, problem: &mut Checked<'_>) -> Result<Step, Error> {
+        let options = problem.options;
         let (now, span) = (self.t(), self.stepper.span());
         let (end, size) = match self.stage {
             Stage::Stepping => (span.end, span.size),
@@ -307,6 +311,15 @@ impl ActiveRun {
         );
         if t == now || size == 0.0 {
             return Ok(self.to_step(t, Flag::Success, options)?);
+        }
+        if options.rewritten {
+            let step = (self
+                .stepper
+                .move_to(t)
+                .and_then(|()| self.stepper.project(problem)))
+            .and_then(|()| Ok(self.to_step(t, Flag::Success, options)?));
+            self.stepper.move_to(now)?;
+            return self.stepper.project(problem).and(step);
         }
         self.stepper.read_extras(t)?;
         let step = self.to_step(t, Flag::Success, options);

@@ -1,0 +1,79 @@
+//! Equations that IDA gets in place of the user's. The user's variables are the first of its
+//! unknowns, and the rest stay hidden.
+
+use anyhow::Result;
+
+use super::options::Options;
+use super::tolerances::Tolerances;
+use crate::autodiff::{Differentiable, Point};
+use crate::error::Error;
+use crate::jacobian::Jacobian;
+use crate::results::Structure;
+
+/// Forward sensitivities of IDA's unknowns, one after the other.
+pub(crate) struct Perturbations<'p> {
+    /// How many of them, the first ones, are to parameters.
+    pub params: usize,
+    pub scales: &'p [f64],
+    pub values: &'p mut [f64],
+    pub rates: &'p mut [f64],
+}
+
+/// A consistent start in IDA's unknowns.
+#[derive(Default)]
+pub(crate) struct Extension {
+    pub y: Vec<f64>,
+    pub yp: Vec<f64>,
+    /// The unknowns that neither the error test nor Newton's test may look at, in order. Outputs
+    /// get them from the others.
+    pub untested: Vec<usize>,
+}
+
+/// IDA's unknowns, which may be changed.
+pub(crate) struct Draft<'d> {
+    pub t: f64,
+    pub y: &'d mut [f64],
+    pub yp: &'d mut [f64],
+}
+
+/// All that a run asks of a [`Rewriting`].
+pub(crate) enum Request<'r> {
+    /// Analyse the equations, and find a start from the user's rough values.
+    Open(Point<'r>, &'r mut Extension),
+    /// Make a state consistent that IDA is to start from. The user may have changed it.
+    Complete(Draft<'r>),
+    /// Turn derivatives of the state that `Complete` got into those of the one that it gave.
+    Differentiate(Point<'r>, Perturbations<'r>),
+    /// Rid an interpolated state of what it misses the equations by.
+    Project(Draft<'r>, Option<Perturbations<'r>>),
+    /// Fail with the cause, if the equations end just beyond a state at which the run has failed
+    /// with steps of `step`, after going as far as `span`.
+    Explain { at: Point<'r>, step: f64, span: f64 },
+}
+
+/// `D` is the user data, which holds the equations.
+pub(crate) trait Rewriting<D>: Send {
+    fn serve(
+        &mut self,
+        data: &D,
+        options: &Options,
+        tolerances: &Tolerances,
+        request: Request<'_>,
+    ) -> Result<(), Error>;
+
+    fn residual(&mut self, data: &D, at: Point<'_>, r: &mut [f64]) -> Result<()>;
+
+    /// `at` needs no parameters: they are those of the last residual.
+    fn jacobian(&mut self, data: &D, at: Point<'_>, cj: f64, out: &mut Jacobian<'_>) -> Result<()>;
+
+    /// The residual on the branch of the last call.
+    fn model(&self) -> Option<&dyn Differentiable>;
+
+    /// What root functions and integrands see of a state. `at` needs no parameters.
+    fn visible<'v>(&'v mut self, data: &D, at: Point<'v>) -> (&'v [f64], &'v [f64]);
+
+    /// The user has had the chance to change the data.
+    fn doubt_data(&mut self);
+
+    fn structure(&self) -> Option<&Structure>;
+}

@@ -1,0 +1,379 @@
+//! Newton's method for the equations of a stage, with the smallest step that will do.
+
+use std::sync::Arc;
+
+use super::least_change::LeastChange;
+use super::unsolved::{Stuck, Unsolved, involved, with_rivals};
+use crate::autodiff::scatter;
+use crate::error::Error;
+use crate::finite::first_non_finite;
+use crate::memory::{self, OutOfMemory, refill, refill_with_zeros};
+use crate::problem::{Callee, Options, Refusal, Setback, Tolerances};
+use crate::transform::elimination::{Elimination, ROUNDING};
+use crate::transform::recording::Code;
+use crate::transform::system::{Addresses, Follower, Levels, Snag, Stage};
+
+/// An exponential that starts 400 units too high comes down by one at a time.
+const MAX_ITERATIONS: usize = 500;
+const MAX_HALVINGS: usize = 40;
+
+/// After a step this small, relative to the unknowns, only rounding is left.
+const NEGLIGIBLE: f64 = 1e-10;
+
+/// Which unknowns may move.
+#[derive(Clone, Copy)]
+pub(super) enum Freedom<'f> {
+    /// Each in proportion to its tolerance. This is for a point that is nearly consistent.
+    Tolerances,
+    /// All alike, except the user's variables that are marked. Equations may then be left over.
+    Holding(&'f [bool]),
+}
+
+#[derive(Default)]
+pub(in crate::transform) struct Workspace {
+    /// The one last factored is the last.
+    solvers: Vec<LeastChange>,
+    pub(super) residual: Vec<f64>,
+    pub(super) step: Vec<f64>,
+    slopes: Vec<f64>,
+    mobilities: Vec<f64>,
+    origin: Vec<f64>,
+    next_step: Vec<f64>,
+}
+
+impl Workspace {
+    /// Makes what follows independent of what went before.
+    pub fn reset(&mut self) {
+        self.solvers.iter_mut().for_each(LeastChange::forget_pivots);
+    }
+
+    /// Sets `step` to what undoes `residual`, by the latest factors.
+    pub(super) fn solve(&mut self) -> Result<(), OutOfMemory> {
+        let solver = self.solvers.last_mut().expect("a stage has been factored");
+        solver.solve(&self.residual, &mut self.step)
+    }
+}
+
+/// Moves the point of a follower.
+pub(in crate::transform) struct Newton<'n> {
+    pub follower: &'n mut Follower,
+    pub work: &'n mut Workspace,
+    pub options: &'n Options,
+    pub tolerances: &'n Tolerances,
+    /// Without it the current branch stays, wherever the point goes.
+    pub code: Option<Code<'n>>,
+}
+
+impl Newton<'_> {
+    /// The error that is allowed in a cell.
+    pub(super) fn allowed(&self, cell: usize) -> f64 {
+        let addresses = &self.follower.addresses;
+        let (unknown, _) = addresses.unknown_in(cell).expect("it is an unknown");
+        self.tolerances
+            .allowed(addresses.owners[unknown], self.follower.cells[cell])
+    }
+
+    /// Meets the equations of these levels. The latest factors are then theirs, or nearly.
+    pub(super) fn solve(&mut self, levels: Levels, freedom: Freedom<'_>) -> Result<(), Stuck> {
+        let mut stage = self.evaluate(&levels)?;
+        let mut scale = 0.0;
+        for _ in 0..MAX_ITERATIONS {
+            // A projection is brief, and an event that it belongs to must not be lost.
+            if let Freedom::Holding(_) = freedom {
+                self.options.interrupt.check()?;
+            }
+            let Some(elimination) = self.linearise(&stage, freedom)? else {
+                break;
+            };
+            self.work.solve()?;
+            self.mark_origin(&stage)?;
+            scale = largest(&self.work.origin).max(scale);
+            match self.advance(&stage, scale)? {
+                Progress::Moved(next) => stage = next,
+                Progress::Arrived => return self.check_left_over(&stage, elimination),
+                Progress::None => break,
+            }
+        }
+        Err(Stuck::Unsolved(self.blame(&levels, freedom)?))
+    }
+
+    /// Fills the residual, on the branch of the point.
+    pub(super) fn evaluate(&mut self, levels: &Levels) -> Result<Arc<Stage>, Snag> {
+        if let Some(code) = self.code {
+            self.follower.follow(code)?;
+        }
+        let stage = self.follower.stage(levels.clone())?;
+        let (cells, residual) = (&mut self.follower.cells, &mut self.work.residual);
+        refill_with_zeros(residual, stage.rows.len())?;
+        let Some(row) = stage.values.run(cells, residual)? else {
+            return Ok(stage);
+        };
+        let (t, value, row) = (cells[Addresses::TIME], residual[row], stage.rows[row]);
+        let order = self.follower.shape.offsets.differentiations[row] as isize + levels.end();
+        let callee = if order > 0 {
+            Callee::SENSITIVITY
+        } else {
+            Callee::RESIDUAL
+        };
+        Err(Refusal::Retry(Setback::non_finite(callee, t, row, None, value)).into())
+    }
+
+    /// Factors the slopes, or gives `None` if they are singular. Where variables may be held, an
+    /// elimination comes first, and the rows that it finds dependent are ignored.
+    pub(super) fn linearise(
+        &mut self,
+        stage: &Stage,
+        freedom: Freedom<'_>,
+    ) -> Result<Option<Option<Elimination>>, Error> {
+        self.find_slopes(stage)?;
+        let mut mobilities = std::mem::take(&mut self.work.mobilities);
+        let first = self.follower.addresses.y().start;
+        let mobility = |&cell: &usize| match freedom {
+            Freedom::Tolerances => self.allowed(cell),
+            Freedom::Holding(held) => f64::from(held.get(cell - first) != Some(&true)),
+        };
+        refill(&mut mobilities, stage.unknowns.iter().map(mobility))?;
+        if let Freedom::Tolerances = freedom {
+            // Too wide a range would make independent rows look alike.
+            let most = largest(&mobilities).max(f64::MIN_POSITIVE);
+            mobilities
+                .iter_mut()
+                .for_each(|own| *own = (*own / most).max(1e-3));
+        }
+        self.work.mobilities = mobilities;
+        if first_non_finite(&self.work.slopes).is_some() {
+            return Ok(None);
+        }
+        let elimination = match freedom {
+            Freedom::Tolerances => None,
+            Freedom::Holding(_) => Some(self.eliminate(stage, ROUNDING)?),
+        };
+        let ignored = elimination
+            .as_ref()
+            .map_or(&[][..], |found| &found.dependent);
+        let augmented = !ignored.is_empty() || stage.rows.len() != stage.unknowns.len();
+
+        let solvers = &mut self.work.solvers;
+        match solvers
+            .iter()
+            .position(|solver| solver.serves(stage, augmented))
+        {
+            Some(place) => solvers[place..].rotate_left(1),
+            None => {
+                // Each level needs one or two, and those of old branches go.
+                let most = 2 * (self.follower.shape.lowest_level().unsigned_abs() + 2);
+                solvers.drain(..solvers.len().saturating_sub(most));
+                memory::push(solvers, LeastChange::new(stage, augmented, self.options)?)?;
+            }
+        }
+        let solver = solvers.last_mut().expect("it was put there");
+        let regular = solver.factor(
+            &self.work.slopes,
+            &self.work.mobilities,
+            ignored,
+            self.options,
+        )?;
+        Ok(regular.then_some(elimination))
+    }
+
+    fn find_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+        let Follower {
+            cells, addresses, ..
+        } = self.follower;
+        refill_with_zeros(&mut self.work.slopes, stage.entries.len())?;
+        let state = addresses.y().start..addresses.yp().end;
+        stage.slopes.run_slopes(cells, state, &mut self.work.slopes)
+    }
+
+    /// Zeroes the latest slopes that are lost in the rounding of the point. Where constraints touch,
+    /// Newton's method stops at the square root of rounding, and leaves such slopes.
+    pub(super) fn drop_uncertain_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+        let slopes = memory::copied(&self.work.slopes)?;
+        self.work.residual.fill(0.0);
+        for (&[row, column], slope) in stage.entries.iter().zip(&slopes) {
+            let part = slope * self.follower.cells[stage.unknowns[column]];
+            self.work.residual[row] += 1e-14 * scatter(row, 0) * part.abs();
+        }
+        self.work.solve()?;
+        self.mark_origin(stage)?;
+        self.move_by(stage, 1.0);
+        self.find_slopes(stage)?;
+        self.return_to_origin(stage);
+        for (beside, slope) in self.work.slopes.iter_mut().zip(slopes) {
+            let is_lost = (*beside - slope).abs() > 0.5 * slope.abs();
+            *beside = if is_lost { 0.0 } else { slope };
+        }
+        Ok(())
+    }
+
+    /// Eliminates in the latest slopes of the unknowns that may move.
+    pub(super) fn eliminate(
+        &self,
+        stage: &Stage,
+        tolerance: f64,
+    ) -> Result<Elimination, OutOfMemory> {
+        let entries = (stage.entries.iter().zip(&self.work.slopes))
+            .filter(|([_, column], slope)| self.work.mobilities[*column] > 0.0 && slope.is_finite())
+            .map(|(&[row, column], &slope)| (row, column, slope));
+        Elimination::new((stage.rows.len(), stage.unknowns.len()), entries, tolerance)
+    }
+
+    /// Takes as much of the step as makes the next one, by the same factors, shorter.
+    fn advance(&mut self, stage: &Stage, scale: f64) -> Result<Progress, Stuck> {
+        if self.is_negligible(stage, &self.work.step, scale) {
+            self.move_by(stage, 1.0);
+            return Ok(Progress::Arrived);
+        }
+        let length = norm(&self.work.step);
+        let mut share = 1.0;
+        for _ in 0..if length.is_finite() { MAX_HALVINGS } else { 0 } {
+            self.move_by(stage, share);
+            let switches = self.follower.switches;
+            match self.evaluate(&stage.levels) {
+                Ok(next) => {
+                    let work = &mut *self.work;
+                    let solver = work.solvers.last_mut().expect("it gave the step");
+                    solver.solve(&work.residual, &mut work.next_step)?;
+                    let same_branch = switches == self.follower.switches;
+                    // Old factors leave as much of the next step as they left of this one.
+                    let next_size = largest(&self.work.next_step);
+                    let left = next_size * next_size / largest(&self.work.step);
+                    if same_branch
+                        && left <= 0.5 * f64::EPSILON * scale
+                        && self.is_negligible(stage, &self.work.next_step, scale)
+                    {
+                        for (&cell, step) in stage.unknowns.iter().zip(&self.work.next_step) {
+                            self.follower.cells[cell] += step;
+                        }
+                        return Ok(Progress::Arrived);
+                    }
+                    if norm(&self.work.next_step) <= (1.0 - 0.25 * share) * length {
+                        return Ok(Progress::Moved(next));
+                    }
+                    if share == 1.0 && self.is_noise(stage) {
+                        return Ok(Progress::Arrived);
+                    }
+                }
+                Err(Snag::Refused(Refusal::Retry(_))) => {}
+                Err(snag) => return Err(snag.into()),
+            }
+            share *= 0.5;
+        }
+        self.return_to_origin(stage);
+        Ok(Progress::None)
+    }
+
+    fn mark_origin(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+        let values = stage.unknowns.iter().map(|&cell| self.follower.cells[cell]);
+        refill(&mut self.work.origin, values)
+    }
+
+    fn return_to_origin(&mut self, stage: &Stage) {
+        for (&cell, &origin) in stage.unknowns.iter().zip(&self.work.origin) {
+            self.follower.cells[cell] = origin;
+        }
+    }
+
+    fn move_by(&mut self, stage: &Stage, share: f64) {
+        let moves = self.work.origin.iter().zip(&self.work.step);
+        for (&cell, (origin, step)) in stage.unknowns.iter().zip(moves) {
+            self.follower.cells[cell] = origin + share * step;
+        }
+    }
+
+    fn is_negligible(&self, stage: &Stage, step: &[f64], scale: f64) -> bool {
+        let limit = |cell| (NEGLIGIBLE * scale).min(1e-2 * self.allowed(cell));
+        (stage.unknowns.iter().zip(step)).all(|(&cell, step)| step.abs() <= limit(cell))
+    }
+
+    /// Whether a step that does not help is so small that rounding explains it.
+    fn is_noise(&self, stage: &Stage) -> bool {
+        let Follower {
+            shape,
+            addresses,
+            cells,
+            ..
+        } = &*self.follower;
+        // Only what the stage's equations can hold counts. Multipliers may be huge.
+        let mut size = largest(&self.work.origin);
+        for (chain, &highest) in addresses.chains.iter().zip(&shape.offsets.highest) {
+            let below = highest.saturating_add_signed(*stage.levels.start());
+            for &unknown in chain.iter().take(below) {
+                size = size.max(cells[addresses.y().start + unknown].abs());
+            }
+        }
+        let floor = NEGLIGIBLE * size;
+        let limit = |cell| floor.max(1e-2 * self.allowed(cell));
+        (stage.unknowns.iter().zip(&self.work.step)).all(|(&cell, step)| step.abs() <= limit(cell))
+    }
+
+    /// Each residual, in units of what moving every unknown by `distance` could do to it.
+    pub(super) fn misses(
+        &self,
+        stage: &Stage,
+        distance: impl Fn(usize) -> f64,
+    ) -> Result<Vec<f64>, OutOfMemory> {
+        let mut misses = memory::filled(f64::MIN_POSITIVE, stage.rows.len())?;
+        for (&[row, column], slope) in stage.entries.iter().zip(&self.work.slopes) {
+            misses[row] += slope.abs() * distance(stage.unknowns[column]);
+        }
+        for (miss, residual) in misses.iter_mut().zip(&self.work.residual) {
+            *miss = residual.abs() / *miss;
+        }
+        Ok(misses)
+    }
+
+    /// Rows that were ignored must hold all the same, within the tolerances.
+    fn check_left_over(&mut self, stage: &Stage, found: Option<Elimination>) -> Result<(), Stuck> {
+        let Some(mut found) = found.filter(|found| !found.dependent.is_empty()) else {
+            return Ok(());
+        };
+        self.evaluate(&stage.levels)?;
+        let rounding = |cell: usize| 1e-14 * self.follower.cells[cell].abs();
+        let misses = self.misses(stage, |cell| self.allowed(cell) + rounding(cell))?;
+        found
+            .dependent
+            .retain(|&row| misses[row] > 1.0 || misses[row].is_nan());
+        if found.dependent.is_empty() {
+            return Ok(());
+        }
+        let rows = involved(&found, &found.dependent)?;
+        let is_held = |column: usize| self.work.mobilities[column] == 0.0;
+        Err(Stuck::Unsolved(Unsolved::new(stage, &rows, is_held)?))
+    }
+
+    /// Where Newton's method stalls, rows are nearly dependent. Else those furthest off are named.
+    #[cold]
+    fn blame(&mut self, levels: &Levels, freedom: Freedom<'_>) -> Result<Unsolved, Stuck> {
+        let stage = self.evaluate(levels)?;
+        self.linearise(&stage, freedom)?;
+        let found = self.eliminate(&stage, 1e-4)?;
+        let mut rows = involved(&found, &found.dependent)?;
+        if rows.is_empty() {
+            let misses = self.misses(&stage, |_| 1.0)?;
+            let worst = largest(&misses);
+            rows = memory::indices(misses.len(), |row| {
+                misses[row] >= 0.01 * worst || misses[row].is_nan()
+            })?;
+        }
+        let rows = with_rivals(&stage, &rows)?;
+        Ok(Unsolved::new(&stage, &rows, |column| {
+            self.work.mobilities[column] == 0.0
+        })?)
+    }
+}
+
+enum Progress {
+    Arrived,
+    /// With the stage of the branch that was reached.
+    Moved(Arc<Stage>),
+    None,
+}
+
+pub(super) fn largest(values: &[f64]) -> f64 {
+    values.iter().fold(0.0, |most, value| value.abs().max(most))
+}
+
+fn norm(values: &[f64]) -> f64 {
+    values.iter().map(|value| value * value).sum::<f64>().sqrt()
+}

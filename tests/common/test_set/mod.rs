@@ -1,0 +1,5 @@
+//! Problems of the Test Set for IVP Solvers, with their published references.
+
+pub mod caraxis;
+pub mod transistor;
+pub mod tube;
