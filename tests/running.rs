@@ -4,6 +4,7 @@ mod common;
 
 mod running {
     mod api_samples;
+    mod branches;
     mod corrected_roots;
     mod events;
     mod sign_changes;

@@ -5,6 +5,7 @@
 
 mod adjoint;
 mod automatic;
+mod branches;
 mod deadline;
 mod defaults;
 mod equal_numbers;
@@ -44,6 +45,7 @@ fn main() -> Result<()> {
     equal_numbers::run(&filter)?;
     automatic::run(&filter)?;
     defaults::run(&filter)?;
+    branches::run(&filter)?;
     sensitivities::run(&filter)?;
     adjoint::run(&filter)?;
     meshes::run(&filter)?;

@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::fmt;
 use std::iter::{self, Product, Sum};
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg};
+use std::ops::{Rem, RemAssign, Sub, SubAssign};
 
-use super::scalar::{Scalar, Sealed, elementary_functions};
+use super::scalar::{Scalar, Sealed, continuous_functions, rounding_functions};
 
 /// What a number knows about its dependence on the inputs.
 pub(crate) trait Derivative: Copy + Send + Sync + 'static {
@@ -31,6 +32,10 @@ pub(crate) trait Derivative: Copy + Send + Sync + 'static {
     fn chosen_over(self, _rival: Self) -> Self {
         self
     }
+
+    /// Told of each comparison or rounding, with the quantity whose level decides it.
+    #[inline]
+    fn note_jump(_level: impl FnOnce() -> Self) {}
 }
 
 /// The product of the chain rule, in which zero prevails over infinity and NaN.
@@ -98,12 +103,23 @@ macro_rules! differentiate {
     )*};
 }
 
+macro_rules! flatten {
+    ($($(#[$doc:meta])* $name:ident: $plateau:expr;)*) => {$(
+        #[inline]
+        fn $name(self) -> Self {
+            D::note_jump(|| self.derivative);
+            self.unary(self.value.$name(), 0.0)
+        }
+    )*};
+}
+
 impl<D> Sealed for Active<D> {
     type Float = f64;
 }
 
 impl<D: Derivative> Scalar for Active<D> {
-    elementary_functions!(differentiate);
+    continuous_functions!(differentiate);
+    rounding_functions!(flatten);
 
     #[inline]
     fn value(self) -> f64 {
@@ -154,6 +170,7 @@ impl<D: Derivative> Scalar for Active<D> {
                 side / length / length
             }
         };
+        D::note_jump(|| self.derivative);
         let slopes = [slope(x.value), slope(-self.value)];
         self.binary(x, self.value.atan2(x.value), slopes)
     }
@@ -181,8 +198,8 @@ impl<D: Derivative> Scalar for Active<D> {
     #[inline]
     fn clamp(self, min: impl Into<Self>, max: impl Into<Self>) -> Self {
         match (min.into(), max.into()) {
-            (min, max) if self < min => min.chosen_over(self).chosen_over(max),
-            (min, max) if self > max => max.chosen_over(self).chosen_over(min),
+            (min, max) if self.value < min.value => min.chosen_over(self).chosen_over(max),
+            (min, max) if self.value > max.value => max.chosen_over(self).chosen_over(min),
             (min, max) => self.chosen_over(min).chosen_over(max),
         }
     }
@@ -251,6 +268,22 @@ operator!(
     b.unary(a / b.value, -(a / b.value) / b.value)
 );
 
+operator!(
+    Rem::rem,
+    RemAssign::rem_assign,
+    |a, b| {
+        D::note_jump(|| (a / b).derivative);
+        let remainder = a.value % b.value;
+        a.binary(
+            b,
+            remainder,
+            [1.0, ((remainder - a.value) / b.value).round()],
+        )
+    },
+    a % Active::from(b),
+    Active::from(a) % b
+);
+
 impl<D: Derivative> Neg for Active<D> {
     type Output = Self;
 
@@ -295,6 +328,7 @@ macro_rules! comparison {
         impl<D: Derivative> PartialOrd<$right> for $left {
             #[inline]
             fn partial_cmp(&self, other: &$right) -> Option<Ordering> {
+                D::note_jump(|| (*self - *other).derivative);
                 self.value().partial_cmp(&other.value())
             }
         }

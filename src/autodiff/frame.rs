@@ -6,17 +6,17 @@ use crate::memory::{OutOfMemory, refill};
 
 /// The arguments and results of a residual, on numbers that carry a `D`.
 pub(crate) struct Frame<D> {
-    pub(super) t: f64,
+    pub(super) t: Active<D>,
     pub(super) y: Vec<Active<D>>,
     pub(super) yp: Vec<Active<D>>,
     pub(super) p: Vec<Active<D>>,
     pub(super) r: Vec<Active<D>>,
 }
 
-impl<D> Default for Frame<D> {
+impl<D: Derivative> Default for Frame<D> {
     fn default() -> Self {
         let [y, yp, p, r] = std::array::from_fn(|_| Vec::new());
-        let t = 0.0;
+        let t = Active::default();
         Self { t, y, yp, p, r }
     }
 }
@@ -40,7 +40,7 @@ impl<D: Derivative> Frame<D> {
             let values = values.iter().enumerate();
             refill(inputs, values.map(|(i, &x)| Active::new(x, derivative(i))))
         }
-        self.t = at.t;
+        self.t = at.t.into();
         seed(&mut self.y, at.y, of_y)?;
         seed(&mut self.yp, at.yp, of_yp)?;
         seed(&mut self.p, at.p, of_p)

@@ -4,6 +4,7 @@ use super::active::{Active, Derivative};
 use super::frame::Frame;
 use super::lanes::Lanes;
 use super::recorded::{Taped, Traced};
+use super::sweep::{Branching, Sweep};
 use super::{Failure, Scalar};
 use crate::memory::refill;
 
@@ -36,8 +37,9 @@ pub trait Model {
     /// Writes F(t, y, y', p) to every entry of `r`. `p` holds the parameters that sensitivities are
     /// taken against; other constants can be fields of `self`.
     ///
-    /// It may branch on anything, but the same arguments must give the same result. Adjoint
-    /// gradients also need its arithmetic to stay on the calling thread.
+    /// It may branch on anything, but the same arguments must give the same result. The solver
+    /// locates each switch of a branch on `t`, `y` or `p`, and restarts where the residual jumps.
+    /// For that, and for adjoint gradients, its arithmetic must stay on the calling thread.
     ///
     /// # Errors
     ///
@@ -96,14 +98,27 @@ pub(crate) trait Evaluate<D> {
 impl<M: Model, D: Derivative> Evaluate<D> for M {
     fn evaluate(&self, frame: &mut Frame<D>) -> Result<(), Failure> {
         refill(&mut frame.r, frame.y.iter().map(|_| Active::default()))?;
-        self.residual(frame.t.into(), &frame.y, &frame.yp, &frame.p, &mut frame.r)
+        self.residual(frame.t, &frame.y, &frame.yp, &frame.p, &mut frame.r)
+            .map_err(Failure::User)
+    }
+}
+
+impl<M: Model> Branching for M {
+    fn sweep(&self, frame: &mut Sweep) -> Result<(), Failure> {
+        refill(&mut frame.r, frame.y.iter().map(|_| Default::default()))?;
+        self.residual(frame.t, &frame.y, &frame.yp, &frame.p, &mut frame.r)
             .map_err(Failure::User)
     }
 }
 
 /// A [`Model`] compiled for every kind of number that is used here.
 pub(crate) trait Differentiable:
-    Evaluate<Lanes<1>> + Evaluate<Lanes<4>> + Evaluate<Lanes<8>> + Evaluate<Taped> + Evaluate<Traced>
+    Evaluate<Lanes<1>>
+    + Evaluate<Lanes<4>>
+    + Evaluate<Lanes<8>>
+    + Evaluate<Taped>
+    + Evaluate<Traced>
+    + Branching
 {
     /// The residual on plain numbers.
     #[cfg(test)]
@@ -142,6 +157,6 @@ pub(crate) trait DifferentiableObjective {
 
 impl<O: Objective> DifferentiableObjective for O {
     fn taped(&self, term: Term, frame: &Frame<Taped>) -> Active<Taped> {
-        term.of(self, frame.t, &frame.y, &frame.p)
+        term.of(self, frame.t.value, &frame.y, &frame.p)
     }
 }

@@ -2,7 +2,8 @@
 
 use std::fmt::{Debug, Display};
 use std::iter::{Product, Sum};
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg};
+use std::ops::{Rem, RemAssign, Sub, SubAssign};
 
 /// Seals [`Scalar`]. Bounds on `Float` hold wherever `S: Scalar` does, which is how `2.0 * x`
 /// compiles without a `where` clause.
@@ -17,6 +18,7 @@ pub trait Operators<Rhs>:
     + Sub<Rhs, Output = Rhs>
     + Mul<Rhs, Output = Rhs>
     + Div<Rhs, Output = Rhs>
+    + Rem<Rhs, Output = Rhs>
     + PartialOrd<Rhs>
 {
 }
@@ -26,13 +28,14 @@ impl<T, Rhs> Operators<Rhs> for T where
         + Sub<Rhs, Output = Rhs>
         + Mul<Rhs, Output = Rhs>
         + Div<Rhs, Output = Rhs>
+        + Rem<Rhs, Output = Rhs>
         + PartialOrd<Rhs>
 {
 }
 
-/// Hands `$apply` every function of one argument, with its slope in terms of the argument and the
-/// result.
-macro_rules! elementary_functions {
+/// Hands `$apply` every continuous function of one argument, with its slope in terms of the
+/// argument and the result.
+macro_rules! continuous_functions {
     ($apply:ident) => {
         $apply! {
             /// The sine, of an angle in radians.
@@ -81,20 +84,29 @@ macro_rules! elementary_functions {
             recip: |_, f| -f * f;
             /// The absolute value. Its slope at zero is the one on the right, 1.
             abs: |x, _| if x < 0.0 { -1.0 } else { 1.0 };
-            /// 1 or -1, as [`f64::signum`] gives. Its slope is zero everywhere.
-            signum: |_, _| 0.0;
-            /// Rounds down. Its slope is zero everywhere.
-            floor: |_, _| 0.0;
-            /// Rounds up. Its slope is zero everywhere.
-            ceil: |_, _| 0.0;
-            /// Rounds to the nearest integer, halves away from zero. Its slope is zero everywhere.
-            round: |_, _| 0.0;
-            /// Rounds towards zero. Its slope is zero everywhere.
-            trunc: |_, _| 0.0;
         }
     };
 }
-pub(super) use elementary_functions;
+pub(super) use continuous_functions;
+
+/// Hands `$apply` every function that jumps, with the interval over which it has a given value.
+macro_rules! rounding_functions {
+    ($apply:ident) => {
+        $apply! {
+            /// 1 or -1, as [`f64::signum`] gives. Its slope is zero everywhere.
+            signum: |v| if v < 0.0 { [f64::NEG_INFINITY, 0.0] } else { [0.0, f64::INFINITY] };
+            /// Rounds down. Its slope is zero everywhere.
+            floor: |v| [v, v + 1.0];
+            /// Rounds up. Its slope is zero everywhere.
+            ceil: |v| [v - 1.0, v];
+            /// Rounds to the nearest integer, halves away from zero. Its slope is zero everywhere.
+            round: |v| [v - 0.5, v + 0.5];
+            /// Rounds towards zero. Its slope is zero everywhere.
+            trunc: |v| [v - f64::from(v <= 0.0), v + f64::from(v >= 0.0)];
+        }
+    };
+}
+pub(super) use rounding_functions;
 
 macro_rules! declare {
     ($($(#[$doc:meta])* $name:ident: $slope:expr;)*) => {
@@ -143,18 +155,22 @@ pub trait Scalar:
     + Sub<Output = Self>
     + Mul<Output = Self>
     + Div<Output = Self>
+    + Rem<Output = Self>
     + Add<f64, Output = Self>
     + Sub<f64, Output = Self>
     + Mul<f64, Output = Self>
     + Div<f64, Output = Self>
+    + Rem<f64, Output = Self>
     + AddAssign
     + SubAssign
     + MulAssign
     + DivAssign
+    + RemAssign
     + AddAssign<f64>
     + SubAssign<f64>
     + MulAssign<f64>
     + DivAssign<f64>
+    + RemAssign<f64>
     + Sum
     + Product
     + for<'a> Sum<&'a Self>
@@ -162,11 +178,30 @@ pub trait Scalar:
     + Sealed<Float = f64>
     + Sealed<Float: Operators<Self> + Operators<f64>>
 {
-    /// The plain number. Whatever is computed from it counts as a constant, so use it to choose a
-    /// branch or a row of a table, and keep the arithmetic in `Self`.
+    /// The plain number. Whatever is computed from it counts as a constant, and the solver does
+    /// not see a branch on it. Use it to choose a row of a table, and keep the rest in `Self`.
     fn value(self) -> f64;
 
-    elementary_functions!(declare);
+    continuous_functions!(declare);
+    rounding_functions!(declare);
+
+    /// What [`trunc`](Self::trunc) leaves over.
+    #[must_use]
+    fn fract(self) -> Self {
+        self - self.trunc()
+    }
+
+    /// The remainder that is not negative, unlike that of `%`.
+    #[must_use]
+    fn rem_euclid(self, divisor: impl Into<Self>) -> Self {
+        let divisor: Self = divisor.into();
+        let remainder = self % divisor;
+        if remainder < 0.0 {
+            remainder + divisor.abs()
+        } else {
+            remainder
+        }
+    }
 
     /// The sine and the cosine.
     #[must_use]
@@ -237,7 +272,8 @@ impl Sealed for f64 {
 }
 
 impl Scalar for f64 {
-    elementary_functions!(forward_unary);
+    continuous_functions!(forward_unary);
+    rounding_functions!(forward_unary);
     forward_binary!(powf atan2 hypot min max);
 
     #[inline]

@@ -22,10 +22,11 @@ fn width(count: usize, n: usize) -> usize {
     }
 }
 
-/// A change of the arguments, giving `F_y·y + yp_scale·F_yp·yp + F_p[param]`.
+/// A change of the arguments, giving `F_t·t + F_y·y + yp_scale·F_yp·yp + F_p[param]`.
 /// An empty slice stands for zeros.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Seed<'a> {
+    pub t: f64,
     pub y: &'a [f64],
     pub yp: &'a [f64],
     pub yp_scale: f64,
@@ -138,6 +139,7 @@ fn pass<'s, const N: usize>(
         |_| Lanes::ZERO,
     )?;
     for (lane, direction) in along.iter().enumerate() {
+        frame.t.derivative.0[lane] = direction.t;
         if let Some(param) = direction.param {
             frame.p[param].derivative.0[lane] = 1.0;
         }

@@ -85,7 +85,7 @@ impl Directional {
                 p[k] += step;
             }
             refill_with_zeros(residual, n)?;
-            problem.residual_for(p, at.t, y, yp, residual)?;
+            problem.residual_for(p, at.t + step * along.t, y, yp, residual)?;
         }
         for (ahead, behind) in ahead.iter_mut().zip(&*behind) {
             *ahead = (*ahead - behind) / (2.0 * step);

@@ -154,6 +154,7 @@ impl IterationMatrix {
             return problem.jac_times(at, v, jv);
         }
         let along = |_| Seed {
+            t: 0.0,
             y: v,
             yp: v,
             yp_scale: at.cj,

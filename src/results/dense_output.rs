@@ -47,11 +47,9 @@ impl DenseOutput {
         Ok(())
     }
 
-    /// Ends the last piece at `t`, where the run restarted or ended inside a step.
+    /// Ends the last piece at `t`, where the run restarted or ended, inside a step or just beyond it.
     pub fn cut(&mut self, t: f64) {
-        if let Some(last) = self.pieces.last_mut()
-            && (t - self.start).abs() < (last.end - self.start).abs()
-        {
+        if let Some(last) = self.pieces.last_mut() {
             last.end = t;
         }
     }

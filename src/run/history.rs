@@ -26,6 +26,10 @@ impl History {
         }
     }
 
+    pub(super) fn is_in_stretches(&self) -> bool {
+        self.stretch_steps.is_some()
+    }
+
     pub(super) fn restart(&mut self, origin: &State) -> Result<(), OutOfMemory> {
         let t = origin.t;
         if self.stretch_steps.is_some() {

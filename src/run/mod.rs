@@ -4,6 +4,7 @@
 //! decides what happens next, and its `Stepper` has IDA take one step at a time.
 
 mod adapter;
+mod branches;
 mod engine;
 mod euler;
 mod failure;

@@ -266,8 +266,19 @@ impl Stepper {
         self.read_extras(t)
     }
 
+    /// Cuts the last step short, or extends it along its polynomial. A launch must follow.
+    pub fn end_step_at(&mut self, t: f64) {
+        if self.span.count > 0 {
+            let size = (t - self.span.start()).abs().max(f64::MIN_POSITIVE);
+            (self.span.end, self.span.size) = (t, size.copysign(self.span.size));
+        }
+    }
+
     /// Takes the values that Newton's method has just left for the state.
     pub fn accept_step(&mut self) -> Result<(), Error> {
+        if self.span.end != self.integrator.probe().time() {
+            return self.move_to(self.span.end);
+        }
         self.t = self.span.end;
         self.read_extras(self.t)
     }

@@ -208,6 +208,7 @@ fn residuals<'s>(
     let seed = |k: usize| {
         let ((y, yp), param) = (input(k), (k < params).then_some(k));
         Seed {
+            t: 0.0,
             y,
             yp,
             yp_scale: 1.0,

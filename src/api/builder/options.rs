@@ -61,8 +61,8 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The largest step; unlimited by default. IDA can step over a brief pulse that it never
-    /// samples, whatever the output times. Set this below the pulse's length, or use
+    /// The largest step; unlimited by default. IDA can step over a closure's brief pulse that it
+    /// never samples. Set this below the pulse's length, or use
     /// [`stop_times`](Self::stop_times).
     pub fn max_step_size(mut self, size: f64) -> Self {
         self.options.max_step_size = Some(size);

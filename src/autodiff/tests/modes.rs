@@ -25,6 +25,7 @@ fn polynomial() -> impl Differentiable {
 fn directions_combine_states_rates_and_parameters() {
     let vectors: Vec<_> = (0..14).map(|k| [f64::from(k), 1.0]).collect();
     let seed = |k: usize| Seed {
+        t: 0.0,
         y: &vectors[k],
         yp: &vectors[k + 1],
         yp_scale: 0.5,

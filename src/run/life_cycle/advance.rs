@@ -144,6 +144,8 @@ impl ActiveRun {
         // The time up to which there is nothing to report.
         let mut clear = leg.from;
         loop {
+            (self.branches.review(&mut self.stepper, problem, aim, stop))
+                .map_err(|error| self.stand_at(clear, error, options))?;
             let span = self.stepper.span();
             if span.count > 0 {
                 let resolution = span.resolution();
@@ -182,6 +184,13 @@ impl ActiveRun {
                 }
                 clear = end;
             }
+            if self.branches.is_due() {
+                if span.count > 0 {
+                    self.stepper.move_to(span.end)?;
+                }
+                self.request(Restart::AsIs);
+                return Ok(None);
+            }
 
             if leg.steps >= options.step_limit() as u64 {
                 let text = format!("mxstep (`max_steps`) was used up at t = {}", Number(clear));
@@ -191,6 +200,7 @@ impl ActiveRun {
                     .break_down(problem, *breakdown, leg, clear)
                     .map(|()| None);
             }
+            let stop = self.branches.nearer(stop, &self.stepper, aim);
             let attempt = self
                 .stepper
                 .step(problem, aim, stop)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 pub(super) use advance::Arrival;
 pub(crate) use advance::{Goal, indistinguishable};
 
+use super::branches::Branches;
 use super::euler::Euler;
 use super::failure::{self, Leg};
 use super::history::History;
@@ -28,6 +29,7 @@ pub(super) struct ActiveRun {
     direction: Option<f64>,
     pub stops: Stops,
     roots: Roots,
+    branches: Branches,
     euler: Euler,
     watch: Watch,
     /// Tolerances that replace those of the settings, for this run.
@@ -64,6 +66,7 @@ impl ActiveRun {
             direction: None,
             stops: Stops::default(),
             roots: Roots::default(),
+            branches: Branches::default(),
             euler: Euler::default(),
             watch: Watch::default(),
             tolerances: None,
@@ -111,7 +114,7 @@ impl ActiveRun {
     pub fn stats(&self) -> Stats {
         let mut stats = self.stepper.stats();
         stats.root_evals = self.roots.calls();
-        stats.audit_res_evals += self.euler.fresh.calls();
+        stats.audit_res_evals += self.euler.fresh.calls() + self.branches.calls();
         stats
     }
 
@@ -143,6 +146,8 @@ impl ActiveRun {
         self.stage = Stage::Broken;
         self.stepper.begin(options, start.y);
         self.roots.forget_calls();
+        let adjoint = history.as_ref().is_some_and(History::is_in_stretches);
+        (self.branches).begin(adjoint || options.sensitivity_count() > 0);
         self.euler.fresh.reset();
         self.watch = Watch::new(
             history,
@@ -244,6 +249,10 @@ impl ActiveRun {
         };
         self.roots.keep_state(&self.stepper)?;
         self.stepper.count_restart();
+        (self
+            .branches
+            .cross(&mut self.stepper, problem, &mut self.euler))
+        .inspect_err(|_| self.abandon())?;
         problem.nudge_inside(self.stepper.state_mut().0);
         // `InitCond::Y0` would throw away the state that the run has reached.
         let corrects = restart == Restart::Corrected && problem.options.initcond.is_some();
@@ -278,6 +287,7 @@ impl ActiveRun {
             ));
         }
         self.watch.restart(&self.stepper)?;
+        self.branches.after_launch(problem, self.t());
         self.stage = Stage::Launched {
             corrected: correction.is_some(),
         };

@@ -6,7 +6,8 @@
 use std::cell::RefCell;
 use std::cmp::Ordering;
 use std::iter::{Product, Sum};
-use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg};
+use std::ops::{Rem, RemAssign, Sub, SubAssign};
 use std::sync::atomic::{self, AtomicU32};
 use std::{fmt, mem};
 
@@ -279,6 +280,33 @@ operators! {
     Sub::sub, SubAssign::sub_assign;
     Mul::mul, MulAssign::mul_assign;
     Div::div, DivAssign::div_assign;
+}
+
+impl<Rhs: Into<Symbol>> Rem<Rhs> for Symbol {
+    type Output = Self;
+
+    fn rem(self, divisor: Rhs) -> Self {
+        let divisor: Self = divisor.into();
+        let value = self.value % divisor.value;
+        Self {
+            value,
+            ..self - (self / divisor).trunc() * divisor
+        }
+    }
+}
+
+impl Rem<Symbol> for f64 {
+    type Output = Symbol;
+
+    fn rem(self, divisor: Symbol) -> Symbol {
+        Symbol::from(self) % divisor
+    }
+}
+
+impl<Rhs: Into<Symbol>> RemAssign<Rhs> for Symbol {
+    fn rem_assign(&mut self, divisor: Rhs) {
+        *self = *self % divisor;
+    }
 }
 
 impl Neg for Symbol {

@@ -1,0 +1,168 @@
+//! The model's branches along the polynomial of the last step, or the tangent at a launch.
+
+use crate::autodiff::{Failure, Kinds, Outlook, Point, Sweep};
+use crate::error::Error;
+use crate::events::{Switch, first_switch};
+use crate::linear::Fresh;
+use crate::memory;
+use crate::problem::{Checked, Refusal};
+use crate::run::state::State;
+use crate::run::stepper::Stepper;
+
+/// What the view keeps between calls.
+#[derive(Default)]
+pub(super) struct ViewWork {
+    sweep: Sweep,
+    /// The ends of the last interval.
+    pub ends: [State; 2],
+    outside: Vec<f64>,
+    residuals: [Vec<f64>; 3],
+    pub fresh: Fresh,
+    pub evaluations: u64,
+}
+
+pub(super) struct View<'v, 'p> {
+    pub stepper: &'v mut Stepper,
+    pub problem: &'v mut Checked<'p>,
+    pub work: &'v mut ViewWork,
+    pub watched: Kinds,
+}
+
+impl View<'_, '_> {
+    fn sample(&mut self, end: usize, t: f64) -> Result<(), Error> {
+        let state = &mut self.work.ends[end];
+        if self.stepper.span().count > 0 {
+            return Ok(state.set(t, self.stepper.sample(t)?)?);
+        }
+        let origin = self.stepper.origin();
+        state.set(t, origin.parts())?;
+        (state.y.iter_mut().zip(&origin.yp)).for_each(|(y, yp)| *y += (t - origin.t) * yp);
+        Ok(())
+    }
+
+    pub fn look(&mut self, from: f64, to: f64) -> Result<Outlook, Error> {
+        self.sample(0, from)?;
+        self.sample(1, to)?;
+        self.evaluate(None)
+    }
+
+    /// Like `look`, but only time moves on.
+    pub fn look_at_time(&mut self, from: f64, to: f64) -> Result<Outlook, Error> {
+        self.sample(0, from)?;
+        let [near, far] = &mut self.work.ends;
+        far.set(to, near.parts())?;
+        self.watched = Kinds::TIMED;
+        self.evaluate(None)
+    }
+
+    /// The outlook between `ends`.
+    pub fn evaluate(&mut self, flipped: Option<&mut Vec<usize>>) -> Result<Outlook, Error> {
+        let (problem, work) = (&*self.problem, &mut *self.work);
+        problem.options.interrupt.check()?;
+        work.evaluations += 1;
+        let model = problem.system.model().expect("only a model is watched");
+        let [from, to] = work
+            .ends
+            .each_ref()
+            .map(|end| end.point(&problem.options.params));
+        let noise = |j: usize| 0.1 * problem.tolerances.allowed(j, from.y[j]);
+        let outcome = (work.sweep.load(from, to, noise))
+            .and_then(|()| work.sweep.run(model, self.watched, flipped));
+        let span = self.stepper.span();
+        match outcome {
+            Ok(outlook) => Ok(outlook),
+            // The solution may never come here.
+            Err(Failure::User(_)) if (from.t - span.end) * (to.t - from.t) > 0.0 => {
+                Ok(Outlook::unknown())
+            }
+            Err(failure) => {
+                Refusal::if_fatal::<()>(Err(problem.refusal(failure, from.t, from.y.len())))?;
+                Ok(Outlook::unknown())
+            }
+        }
+    }
+
+    /// The first switch, with its two sides left in `ends`. `first` is the outlook over it all.
+    pub fn first_switch(
+        &mut self,
+        (from, to): (f64, f64),
+        kink_width: f64,
+        mut first: Option<Outlook>,
+    ) -> Result<Option<Switch>, Error> {
+        first_switch(from, to, kink_width, |near, far| {
+            first.take().map_or_else(|| self.look(near, far), Ok)
+        })
+    }
+
+    /// Whether the residual jumps at the switch that has just been found: whether it changes by
+    /// more across the switch than over a thousand times that distance on either side.
+    pub fn residual_jumps(&mut self, stop: Option<f64>) -> Result<bool, Error> {
+        let ViewWork {
+            sweep,
+            ends,
+            outside,
+            residuals,
+            fresh,
+            ..
+        } = &mut *self.work;
+        let ([before, after], p) = (&*ends, &self.problem.options.params);
+        for (share, r) in [1.0, -1000.0, 1001.0].into_iter().zip(&mut *residuals) {
+            let along = |before: f64, after: f64| after + (share - 1.0) * (after - before);
+            memory::refill(
+                outside,
+                before.y.iter().zip(&after.y).map(|(&a, &b)| along(a, b)),
+            )?;
+            memory::refill_with_zeros(r, outside.len())?;
+            let t = along(before.t, after.t);
+            let t = stop
+                .filter(|stop| (t - stop) * (after.t - before.t) > 0.0)
+                .unwrap_or(t);
+            let at = Point {
+                t,
+                y: outside,
+                yp: &before.yp,
+                p,
+            };
+            if Refusal::if_fatal(fresh.residual(self.problem, at, r))?.is_none() {
+                return Ok(true);
+            }
+        }
+        let [across, earlier, later] = &*residuals;
+        Ok(sweep.results().enumerate().any(|(i, [start, unswitched])| {
+            let jump = across[i]
+                - if unswitched.is_finite() {
+                    unswitched
+                } else {
+                    start
+                };
+            jump.abs() > 4.0 * ((earlier[i] - start).abs() + (later[i] - across[i]).abs())
+        }))
+    }
+
+    /// Whether the polynomial fails the equations between two switches, by more than the
+    /// tolerances explain.
+    pub fn misses_something(&mut self, from: f64, to: f64) -> Result<bool, Error> {
+        let size = to - from;
+        if size.abs() <= self.stepper.span().resolution() {
+            return Ok(false);
+        }
+        // Off the middle, where an odd pulse is zero.
+        let (t, options) = (from + 0.382 * size, self.problem.options);
+        let ((y, yp), p) = (self.stepper.sample(t)?, &options.params);
+        let (at, fresh, r) = (
+            Point { t, y, yp, p },
+            &mut self.work.fresh,
+            &mut self.work.residuals[0],
+        );
+        memory::refill_with_zeros(r, y.len())?;
+        let factored = (fresh.residual(self.problem, at, r))
+            .and_then(|()| fresh.factor(self.problem, at, r, size));
+        if Refusal::if_fatal(factored)? != Some(true) || !fresh.solve(r, 1e-2, options)? {
+            return Ok(false);
+        }
+        let is_tested =
+            |j: &usize| !options.exclude_algebraic || options.algebraic.binary_search(j).is_err();
+        let exceeds = |j: usize| r[j].abs() > 10.0 * self.problem.tolerances.allowed(j, y[j]);
+        Ok((0..y.len()).filter(is_tested).any(exceeds))
+    }
+}
