@@ -15,6 +15,7 @@ draw planar_pendulum path.png
 draw double_pendulum orbits.png
 draw triple_pendulum angles.png
 draw snake_robot path.png
+draw walking_linkage legs.png
 draw chaos_map flip_times.png --size 256
 draw measured_pendulum forecast.png
 

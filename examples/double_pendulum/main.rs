@@ -1,8 +1,9 @@
 //! When does the lower bob of a double pendulum cross the vertical axis?
 //!
 //! The equations are in `model.rs`. They show root finding, a hand-written Jacobian, and two ways
-//! to state a constraint.
+//! to state a constraint. `lagrangian.rs` leaves all that to the solver.
 
+mod lagrangian;
 mod model;
 #[cfg(test)]
 mod model_tests;
@@ -37,6 +38,8 @@ enum Form {
     Index1,
     /// Constrain the positions and the velocities; drifts far less
     Index2,
+    /// State only the Lagrangian and the lengths; the rods do not drift at all
+    Lagrangian,
 }
 
 /// Two crossing times agree if they are this many seconds apart at most.
@@ -49,15 +52,19 @@ fn main() -> ExitCode {
 fn run(flags: Flags, stdout: &mut dyn Write) -> Result<()> {
     let mut output = flags.output.open()?;
     let times = common::output_times(flags.time, 1.0, 100);
-    let solve = |model::Pendulum { builder, y0, yp0 }| {
-        common::solve_timed(builder, flags.time, |solver| solver.solve(&times, y0, yp0))
-    };
-    // Both forms run, because only their agreement tells how far the answer can be trusted.
-    let runs = [solve(model::index1())?, solve(model::index2())?];
-    let [(index1, _), (index2, _)] = &runs;
+    // Two forms always run, because only agreement tells how far the answer can be trusted.
+    let mut runs = vec![
+        solve(model::index1(), &times)?,
+        solve(model::index2(), &times)?,
+    ];
+    if let Form::Lagrangian = flags.form {
+        runs.push(solve(lagrangian::pendulum(), &times)?);
+    }
+    let (index1, index2) = (&runs[0].0, &runs[1].0);
     let (chosen, other) = match flags.form {
         Form::Index1 => (index1, index2),
         Form::Index2 => (index2, index1),
+        Form::Lagrangian => (&runs[2].0, index2),
     };
 
     print_crossings(stdout, chosen, other, flags.time)?;
@@ -72,6 +79,13 @@ fn run(flags: Flags, stdout: &mut dyn Write) -> Result<()> {
     output.picture("crossings.png", &pictures::crossings(chosen))?;
     pictures::animate(&mut output, &chosen.values)?;
     output.finish(stdout)
+}
+
+fn solve<D>(pendulum: model::Pendulum<D>, times: &[f64]) -> Result<(Solution, Duration)> {
+    let (model::Pendulum { builder, y0, yp0 }, end) = (pendulum, times[times.len() - 1]);
+    Ok(common::solve_timed(builder, end, |solver| {
+        solver.solve(times, y0, yp0)
+    })?)
 }
 
 fn print_crossings(out: &mut dyn Write, run: &Solution, other: &Solution, end: f64) -> Result<()> {
@@ -106,10 +120,10 @@ fn print_crossings(out: &mut dyn Write, run: &Solution, other: &Solution, end: f
     Ok(())
 }
 
-fn print_drift(out: &mut dyn Write, runs: &[(Solution, Duration); 2], form: Form) -> Result<()> {
+fn print_drift(out: &mut dyn Write, runs: &[(Solution, Duration)], form: Form) -> Result<()> {
     writeln!(
         out,
-        "\n--form   crossings  energy drift  rod length drift    steps  solve time"
+        "\n--form       crossings  energy drift  rod length drift    steps  solve time"
     )?;
     for (index, (run, elapsed)) in runs.iter().enumerate() {
         let states = || run.values.y.rows().into_iter();
@@ -122,8 +136,8 @@ fn print_drift(out: &mut dyn Write, runs: &[(Solution, Duration); 2], form: Form
         };
         writeln!(
             out,
-            "index{} {:11} {energy:11.1e} J {rods:15.1e} m {:8} {:9.3} s{note}",
-            index + 1,
+            "{:10} {:11} {energy:11.1e} J {rods:15.1e} m {:8} {:9.3} s{note}",
+            ["index1", "index2", "lagrangian"][index],
             run.roots.t.len(),
             run.stats.steps,
             elapsed.as_secs_f64(),

@@ -12,13 +12,13 @@ pub const L2: f64 = 2.0;
 pub const G: f64 = 9.8; // m/s²
 const W: f64 = 1.0 / M1 + 1.0 / M2;
 
-const NAMES: [&str; 12] = [
+pub const NAMES: [&str; 12] = [
     "x1", "y1", "x2", "y2", "u1", "v1", "u2", "v2", "la1", "la2", "mu1", "mu2",
 ];
 
 /// A solver's settings, with the start that goes with them.
-pub struct Pendulum {
-    pub builder: Builder<'static>,
+pub struct Pendulum<D: 'static = ()> {
+    pub builder: Builder<'static, D>,
     pub y0: Vec<f64>,
     pub yp0: Vec<f64>,
 }

@@ -3,7 +3,7 @@
 
 use sundials_ida::Flag;
 
-use crate::model;
+use crate::{lagrangian, model};
 
 /// From the equations in two angles, solved at a tolerance of 1e-13.
 const FIRST_CROSSINGS: [f64; 4] = [
@@ -13,7 +13,11 @@ const FIRST_CROSSINGS: [f64; 4] = [
     9.959915986657,
 ];
 
-fn check(pendulum: model::Pendulum, energy_bound: f64, rod_bound: f64) -> sundials_ida::Stats {
+fn check<D>(
+    pendulum: model::Pendulum<D>,
+    energy_bound: f64,
+    rod_bound: f64,
+) -> sundials_ida::Stats {
     let times = (0..=30_000).map(|k| f64::from(k) / 100.0);
     let mut solver = pendulum.builder.build().unwrap();
     let run = solver.solve(times, pendulum.y0, pendulum.yp0).unwrap();
@@ -45,4 +49,9 @@ fn index1_reaches_300_seconds() {
 #[test]
 fn index2_reaches_300_seconds_with_far_less_drift() {
     check(model::index2(), 1e-2, 1e-6);
+}
+
+#[test]
+fn the_lagrangian_reaches_300_seconds_with_exact_rods() {
+    check(lagrangian::pendulum(), 1e-2, 1e-12);
 }

@@ -12,8 +12,8 @@ fn senseless_flags_are_refused() {
 }
 
 #[test]
-fn both_forms_print_and_write_their_crossings() {
-    for (form, last_column) in [("index1", "la2"), ("index2", "mu2")] {
+fn all_forms_print_and_write_their_crossings() {
+    for (form, last_column) in [("index1", "la2"), ("index2", "mu2"), ("lagrangian", "la2")] {
         let done = succeeds(run, &["--form", form, "--time", "5", "--no-pictures"]);
         assert!(done.stdout.contains("1.4108   4.2389\n"), "{}", done.stdout);
         assert!(!done.path("orbits.png").exists());

@@ -1,5 +1,6 @@
 //! A pendulum as a differential-algebraic system. Read `model.rs` first: it is the whole problem.
 
+mod lagrangian;
 mod model;
 #[cfg(test)]
 mod model_tests;
@@ -11,15 +12,26 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use common::{Colour, Figure, Plot, Series};
 use sundials_ida::Trajectory;
 
 /// A pendulum in Cartesian coordinates, with named variables
 #[derive(Parser)]
 struct Flags {
+    /// How the problem is stated
+    #[arg(long, value_enum, default_value_t = Form::Mass)]
+    form: Form,
     #[command(flatten)]
     output: common::OutputFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Form {
+    /// Equations of index 1, derived by hand
+    Mass,
+    /// The Lagrangian and the string's length
+    Lagrangian,
 }
 
 fn main() -> ExitCode {
@@ -28,9 +40,13 @@ fn main() -> ExitCode {
 
 fn run(flags: Flags, stdout: &mut dyn Write) -> Result<()> {
     let mut output = flags.output.open()?;
+    let swing = match flags.form {
+        Form::Mass => model::swing,
+        Form::Lagrangian => lagrangian::swing,
+    };
     let started = Instant::now();
-    let table = model::swing(&[0.0, 1.0, 2.0])?.values;
-    let path = model::swing(&common::output_times(10.0, 10.0, 59))?.values;
+    let table = swing(&[0.0, 1.0, 2.0])?.values;
+    let path = swing(&common::output_times(10.0, 10.0, 59))?.values;
     let elapsed = started.elapsed().as_secs_f64();
 
     let names = table.names().unwrap_or_default();

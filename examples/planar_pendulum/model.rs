@@ -5,8 +5,8 @@ use std::f64::consts::FRAC_PI_3;
 use sundials_ida::{Error, Ida, Solution};
 
 pub const LENGTH: f64 = 1.0; // m
-const MASS: f64 = 1.0; // kg
-const GRAVITY: f64 = 1.0; // m/s²
+pub const MASS: f64 = 1.0; // kg
+pub const GRAVITY: f64 = 1.0; // m/s²
 
 pub fn swing(times: &[f64]) -> Result<Solution, Error> {
     // The string's force per length has no mass, which makes it an algebraic variable.
@@ -28,8 +28,11 @@ pub fn swing(times: &[f64]) -> Result<Solution, Error> {
     .rtol(1e-8)
     .atol(1e-8)
     .build()?;
+    solver.solve_from(times, start())
+}
 
-    // At rest, 60° from the vertical. The solver corrects the guess for lambda.
+/// At rest, 60° from the vertical. The solver corrects the guess for lambda.
+pub fn start() -> [f64; 5] {
     let (x, y) = (LENGTH * FRAC_PI_3.sin(), -LENGTH * FRAC_PI_3.cos());
-    solver.solve_from(times, [x, y, 0.0, 0.0, 0.1])
+    [x, y, 0.0, 0.0, 0.1]
 }

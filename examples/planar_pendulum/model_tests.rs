@@ -2,7 +2,7 @@
 
 use sundials_ida::ndarray::ArrayView1;
 
-use crate::model;
+use crate::{lagrangian, model};
 
 fn assert_close(found: ArrayView1<f64>, expected: [f64; 5], tolerance: f64) {
     let close = found
@@ -20,9 +20,11 @@ fn it_matches_the_published_table() {
         [0.592664, -0.805450, -0.629538, -0.463228, -1.416349],
         [-0.304225, -0.952604, -0.906323, 0.289441, -1.857788],
     ];
-    let states = model::swing(&[0.0, 1.0, 2.0]).unwrap().values.y;
-    for (row, expected) in table.into_iter().enumerate() {
-        assert_close(states.row(row), expected, 3e-5);
+    for swing in [model::swing, lagrangian::swing] {
+        let states = swing(&[0.0, 1.0, 2.0]).unwrap().values.y;
+        for (row, expected) in table.into_iter().enumerate() {
+            assert_close(states.row(row), expected, 3e-5);
+        }
     }
 }
 
@@ -48,12 +50,14 @@ fn jacobi(u: f64, k: f64) -> (f64, f64, f64) {
 fn it_follows_the_exact_motion() {
     let k = 0.5;
     let times: Vec<_> = (0..60).map(|n| f64::from(n) * 10.0 / 59.0).collect();
-    let states = model::swing(&times).unwrap().values.y;
+    let runs = [model::swing, lagrangian::swing].map(|swing| swing(&times).unwrap());
     for (row, &t) in times.iter().enumerate() {
         let (sn, cn, dn) = jacobi(t, k);
         let (sin, cos) = (2.0 * (k * cn / dn).asin()).sin_cos();
         let rate = -2.0 * k * (1.0 - k * k).sqrt() * sn / dn;
         let exact = [sin, -cos, rate * cos, rate * sin, -cos - rate * rate];
-        assert_close(states.row(row), exact, 1e-5);
+        for run in &runs {
+            assert_close(run.values.y.row(row), exact, 1e-5);
+        }
     }
 }

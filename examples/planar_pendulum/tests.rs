@@ -10,8 +10,13 @@ fn senseless_flags_are_refused() {
 }
 
 #[test]
-fn it_prints_the_table_and_writes_the_path() {
-    let done = succeeds(run, &[]);
+fn both_forms_print_the_table_and_write_the_path() {
+    check_output(&[]);
+    check_output(&["--form", "lagrangian"]);
+}
+
+fn check_output(flags: &[&str]) {
+    let done = succeeds(run, flags);
     let mut lines = done
         .stdout
         .lines()

@@ -10,7 +10,9 @@
 //!   the start from rest, the 120 s, the controller's formulas, and the maximal form.
 //!
 //! `model.rs` has the mechanics and the controller, and `maximal.rs` the form with joint forces.
+//! `lagrangian.rs` states only the energies and what the controller wants.
 
+mod lagrangian;
 mod maximal;
 mod model;
 #[cfg(test)]
@@ -48,6 +50,8 @@ enum Form {
     Minimal,
     /// Free links and joint forces; also writes joint_forces.csv
     Maximal,
+    /// The Lagrangian of free links, with the torques left to the solver; also writes joint_forces.csv
+    Lagrangian,
 }
 
 /// One output time, with the state in minimal coordinates.
@@ -81,15 +85,20 @@ fn run(flags: Flags, stdout: &mut dyn Write) -> Result<()> {
             let (y0, yp0) = snake.maximal_start();
             solver.solve(&times, y0, yp0)
         })?,
+        Form::Lagrangian => {
+            let (builder, start) = snake.lagrangian();
+            common::solve_timed(builder, end, |solver| solver.solve_from(&times, start))?
+        }
     };
     let states = || {
-        times
-            .iter()
-            .zip(run.values.y.rows())
-            .map(|(&t, y)| (t, y.to_vec()))
+        let rows = times.iter().zip(run.values.y.rows());
+        rows.map(|(&t, y)| match flags.form {
+            Form::Lagrangian => (t, snake.to_maximal(&y.to_vec())),
+            _ => (t, y.to_vec()),
+        })
     };
     let sample = |(t, y): (f64, Vec<f64>)| {
-        let y = if flags.form == Form::Maximal {
+        let y = if flags.form != Form::Minimal {
             snake.to_minimal(&y)
         } else {
             y
@@ -109,7 +118,7 @@ fn run(flags: Flags, stdout: &mut dyn Write) -> Result<()> {
     writeln!(stdout, "\nSolved in {elapsed:.3} s, with {steps} steps.")?;
 
     write_trajectory(&mut output, links, &samples)?;
-    if flags.form == Form::Maximal {
+    if flags.form != Form::Minimal {
         let header = ["t".into()]
             .into_iter()
             .chain((1..links).map(|j| format!("force{j}")));

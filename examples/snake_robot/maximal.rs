@@ -74,6 +74,14 @@ impl Snake {
         }
     }
 
+    /// (x, y, θ) of each link, phi and r, at the start.
+    pub fn maximal_places(&self) -> Vec<f64> {
+        let (n, start) = (self.n, self.start());
+        let ([xs, ys], angles) = (self.centres(&start), absolute(aview1(&start[..n])));
+        let links = (0..n).flat_map(|i| [xs[i], ys[i], angles[i]]);
+        links.chain([start[n + 2], start[n + 3]]).collect()
+    }
+
     /// The state and its derivatives at the start. IDA cannot correct those of an index-2 system, so
     /// they are worked out here, which is simple because nothing moves yet.
     pub fn maximal_start(&self) -> (Vec<f64>, Vec<f64>) {
@@ -81,11 +89,9 @@ impl Snake {
         let control = self.control(0.0, &start, &self.mechanics(&start));
         let angles = absolute(aview1(&start[..n]));
         let angular_acc = absolute(control.z_acc.view());
-        let [xs, ys] = self.centres(&start);
         let [ax, ay] = self.sway(&angles.cos(), &angles.sin(), &angular_acc);
 
-        let mut y: Vec<_> = (0..n).flat_map(|i| [xs[i], ys[i], angles[i]]).collect();
-        y.extend(&start[n + 2..n + 4]);
+        let mut y = self.maximal_places();
         y.resize(6 * n + 4, 0.0);
         // Each joint accelerates all the links behind it.
         let mut force = [0.0; 2];

@@ -6,17 +6,17 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 
 use sundials_ida::ndarray::{Array1, Array2, ArrayView1, Axis, aview1, s};
-use sundials_ida::{Builder, Ida, InitCond};
+use sundials_ida::{Builder, Ida, InitCond, Scalar};
 
 // From the paper, in SI units and radians:
 const CT: f64 = 1.0; // friction along a link
 const CN: f64 = 10.0; // and across it
-const ALPHA: f64 = PI / 6.0; // the gait's amplitude,
-const OMEGA: f64 = 70.0 * PI / 180.0; // frequency
-const DELTA: f64 = 36.0 * PI / 180.0; // and phase shift per joint
+pub const ALPHA: f64 = PI / 6.0; // the gait's amplitude,
+pub const OMEGA: f64 = 70.0 * PI / 180.0; // frequency
+pub const DELTA: f64 = 36.0 * PI / 180.0; // and phase shift per joint
 const LOOK_AHEAD: f64 = 1.4;
-const JOINT_GAINS: (f64, f64) = (10.0, 5.0);
-const HEAD_GAINS: (f64, f64) = (20.0, 1.0);
+pub const JOINT_GAINS: (f64, f64) = (10.0, 5.0);
+pub const HEAD_GAINS: (f64, f64) = (20.0, 1.0);
 // Ours:
 pub const MASS: f64 = 1.0; // of one link
 pub const HALF: f64 = 0.07; // half its length
@@ -51,9 +51,19 @@ pub struct Control {
 }
 
 /// The ground's force on a link with the direction (cos, sin) and the velocity (vx, vy).
-pub fn friction(cos: f64, sin: f64, vx: f64, vy: f64) -> [f64; 2] {
+pub fn friction<S: Scalar>(cos: S, sin: S, vx: S, vy: S) -> [S; 2] {
     let (along, across) = (-CT * (cos * vx + sin * vy), -CN * (cos * vy - sin * vx));
     [along * cos - across * sin, along * sin + across * cos]
+}
+
+/// The acceleration that makes an error decay.
+pub fn settle<S: Scalar>((kp, kd): (f64, f64), error: S, rate: S) -> S {
+    -kp * error - kd * rate
+}
+
+/// The acceleration of the heading r, which should point at a spot on the path ahead.
+pub fn line_of_sight<S: Scalar>(py: S, r: S, rate: S) -> S {
+    FILTER * FILTER * (-(py / LOOK_AHEAD).atan() - r) - 2.0 * FILTER * rate
 }
 
 /// The links' angles θ from z, and likewise their rates: each adds its joint to the next link's.
@@ -122,10 +132,8 @@ impl Snake {
         let (n, head, rates) = (self.n, self.n - 1, &y[self.n + 4..]);
         let (py, phi, r) = (y[n + 1], y[n + 2], y[n + 3]);
         let (phi_rate, r_rate) = (rates[n + 2], rates[n + 3]);
-        let settle = |(kp, kd): (f64, f64), error: f64, rate: f64| -kp * error - kd * rate;
 
-        // Line of sight: the head should point at a spot on the path ahead.
-        let r_acc = FILTER * FILTER * (-(py / LOOK_AHEAD).atan() - r) - 2.0 * FILTER * r_rate;
+        let r_acc = line_of_sight(py, r, r_rate);
         let head_error = y[head] - r;
         let head_acc = r_acc + settle(HEAD_GAINS, head_error, rates[head] - r_rate);
 

@@ -102,3 +102,19 @@ fn the_two_forms_agree_and_the_joints_stay_closed() {
         }
     }
 }
+
+#[test]
+fn the_solver_finds_the_torques_of_the_hand_written_controller() {
+    for snake in [2, 6].map(Snake::new) {
+        let (builder, start) = snake.lagrangian();
+        let run = builder.build().unwrap().solve_from(times(5), start);
+        let (run, minimal) = (run.unwrap().values, minimal_run(&snake, 5));
+        for joint in 1..snake.n {
+            let torques = run.component(&format!("impulse{joint}'")).unwrap();
+            for ((t, y), found) in times(5).zip(&minimal).zip(torques) {
+                let expected = control(&snake, t, y).torques[joint - 1];
+                assert!((found - expected).abs() < 1e-4, "{found} for {expected}");
+            }
+        }
+    }
+}

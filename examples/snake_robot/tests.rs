@@ -25,8 +25,17 @@ fn the_minimal_form_matches_the_reference() {
 
 #[test]
 fn the_maximal_form_matches_the_reference() {
-    let done = succeeds(run, &["--form", "maximal", "--no-pictures"]);
-    assert!(done.stdout.contains("110 unknowns"));
+    check_free_links("maximal", "110 unknowns");
+}
+
+#[test]
+fn the_lagrangian_matches_the_reference() {
+    check_free_links("lagrangian", "132 unknowns");
+}
+
+fn check_free_links(form: &str, size: &str) {
+    let done = succeeds(run, &["--form", form, "--no-pictures"]);
+    assert!(done.stdout.contains(size));
     done.assert_trajectory(
         REFERENCE,
         |column, _| if column == "tau5" { 1e-4 } else { 5e-5 },

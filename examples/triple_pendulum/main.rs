@@ -1,8 +1,9 @@
 //! Fast vertical shaking holds three rods upright, even after a push: the Kapitza effect.
 //!
 //! The equations are in `model.rs`. They show a mass matrix that depends on the state, and a force
-//! that jumps at known times.
+//! that jumps at known times. `lagrangian.rs` has the solver derive them.
 
+mod lagrangian;
 mod model;
 #[cfg(test)]
 mod model_tests;
@@ -14,12 +15,15 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use sundials_ida::Trajectory;
 
 /// An inverted triple pendulum, held upright by a vibrating cart
 #[derive(Parser)]
 struct Flags {
+    /// How the problem is stated
+    #[arg(long, value_enum, default_value_t = Form::Implicit)]
+    form: Form,
     /// Start the cart at its rest height, and watch the pendulum fall
     #[arg(long)]
     no_vibration: bool,
@@ -28,6 +32,14 @@ struct Flags {
     time: f64,
     #[command(flatten)]
     output: common::OutputFlags,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Form {
+    /// Equations of motion, derived by hand
+    Implicit,
+    /// The Lagrangian and the applied forces
+    Lagrangian,
 }
 
 fn main() -> ExitCode {
@@ -41,9 +53,17 @@ fn run(flags: Flags, stdout: &mut dyn Write) -> Result<()> {
         true => (0.0, "Triple pendulum without vibration"),
     };
     let times = common::output_times(flags.time, 15.0, 449);
-    let (run, elapsed) = common::solve_timed(model::pendulum(model::PUSH), flags.time, |solver| {
-        solver.solve_from(times, model::start(amplitude))
-    })?;
+    let (start, end) = (model::start(amplitude), flags.time);
+    let (run, elapsed) = match flags.form {
+        Form::Implicit => common::solve_timed(model::pendulum(model::PUSH), end, |solver| {
+            solver.solve_from(times, start)
+        })?,
+        Form::Lagrangian => {
+            common::solve_timed(lagrangian::pendulum(model::PUSH), end, |solver| {
+                solver.solve_from(times, start)
+            })?
+        }
+    };
 
     writeln!(stdout, "{title}, pushed from 2 to 2.4 s.\n")?;
     print_table(stdout, &run.values)?;

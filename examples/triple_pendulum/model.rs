@@ -6,12 +6,12 @@
 use sundials_ida::ndarray::ArrayView1;
 use sundials_ida::{Action, Builder, Ida, InitCond};
 
-const CART: f64 = 10.0; // kg
-const BOB: f64 = 0.01; // kg
-const L: f64 = 0.5; // m
-const G: f64 = 9.81; // m/s²
-const SPRING: f64 = 1e6; // N/m
-const DAMPING: f64 = 0.001; // N·m·s
+pub const CART: f64 = 10.0; // kg
+pub const BOB: f64 = 0.01; // kg
+pub const L: f64 = 0.5; // m
+pub const G: f64 = 9.81; // m/s²
+pub const SPRING: f64 = 1e6; // N/m
+pub const DAMPING: f64 = 0.001; // N·m·s
 /// The mass at or beyond each rod's end.
 const MU: [f64; 3] = [3.0 * BOB, 2.0 * BOB, BOB];
 
@@ -25,16 +25,24 @@ pub fn start(amplitude: f64) -> [f64; 10] {
     [0.0, -amplitude, 3.2, 3.2, 3.2, 0.0, 0.0, 0.0, 0.0, 0.0]
 }
 
-/// The force jumps, so the solver stops at each jump, finds the new accelerations and restarts.
-/// In between, the force is constant user data.
 pub fn pendulum(push: &[(f64, f64)]) -> Builder<'_, f64> {
-    Ida::builder_with(0.0, |force, _t, y, yp, r| residual(*force, y, yp, r))
+    let builder = Ida::builder_with(0.0, |force, _t, y, yp, r| residual(*force, y, yp, r));
+    pushed(builder.compute_initcond(InitCond::Yp0), push, f64::from)
+}
+
+/// The force jumps, so the solver stops at each jump, finds the new accelerations and restarts.
+/// In between, the force is constant user data, which `data` makes from it.
+pub fn pushed<'a, D>(
+    builder: Builder<'a, D>,
+    push: &'a [(f64, f64)],
+    data: fn(f64) -> D,
+) -> Builder<'a, D> {
+    builder
         .names(["x", "y", "a1", "a2", "a3", "vx", "vy", "w1", "w2", "w3"])
-        .compute_initcond(InitCond::Yp0)
         .stop_times(push.iter().map(|&(from, _)| from))
-        .ontstop(|event| {
+        .ontstop(move |event| {
             let latest = push.iter().rfind(|&&(from, _)| from <= event.t());
-            *event.data_mut() = latest.map_or(0.0, |&(_, force)| force);
+            *event.data_mut() = data(latest.map_or(0.0, |&(_, force)| force));
             event.restart();
             Action::Continue
         })

@@ -12,8 +12,17 @@ fn senseless_flags_are_refused() {
 
 #[test]
 fn the_trajectory_matches_the_reference() {
+    check_trajectory(&["--no-pictures"]);
+}
+
+#[test]
+fn the_lagrangian_matches_the_reference() {
+    check_trajectory(&["--form", "lagrangian", "--no-pictures"]);
+}
+
+fn check_trajectory(flags: &[&str]) {
     let reference = include_str!("../../tests/trajectories/triple_pendulum.csv");
-    let done = succeeds(run, &["--no-pictures"]);
+    let done = succeeds(run, flags);
     done.assert_trajectory(reference, |column, t| match column {
         "x" | "y" => 1e-5,
         "a1" | "a2" | "a3" if t < 2.0 => 1e-5,

@@ -2,5 +2,6 @@
 
 mod commands;
 mod fitting;
+mod lagrangian;
 mod reading;
 mod scoring;
