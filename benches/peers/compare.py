@@ -1,4 +1,4 @@
-"""Time at equal error: sundials-ida against C IDA, diffsol, scikits.odes and scikit-sundae.
+"""Time at equal error: sundials-ida against C IDA, diffsol, scikits.odes, scikit-sundae and CasADi.
 
 Start this with run.sh. The method:
 
@@ -11,7 +11,8 @@ Start this with run.sh. The method:
   and otherwise C IDA at 1e-12, whose distance from C IDA at 1e-11 is printed.
 - The time is the CPU time of the whole call: set-up, integration, output and freeing. It is the best
   of several rounds that take the peers in turn; only runs of over 0.3 s are timed once. Reading
-  or compiling the problem is not timed, nor is writing down a pattern that a solver is given.
+  or compiling the problem is not timed, nor is writing down a pattern that a solver is given. At
+  index 3, CasADi makes its integrator once, and we make our solver once.
 - Points that another point of their curve beats in both error and time are dropped. The rest are
   interpolated in log-log at each error level, never extrapolated. A peer's best setting counts.
 """
@@ -45,6 +46,7 @@ COMMANDS: dict[str, list[str | Path]] = {
     plan.DIFFSOL: [TARGET / "release/peer-diffsol"],
     plan.ODES: [ODES_PYTHON, PYTHON_WORKER, "odes"],
     plan.SUNDAE: [sys.executable, PYTHON_WORKER, "sundae"],
+    plan.CASADI: [sys.executable, HERE / "casadi_worker.py"],
 }
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "RAYON")}
 
@@ -124,7 +126,7 @@ class Contest:
         """The reference, and a looser one."""
         if self.system.exact:
             return [self.system.exact()] * 2
-        worker = self.worker(plan.C, f"{self.problem.settings[plan.C][0]} jacobian")
+        worker = self.worker(plan.C, f"{self.problem.settings.get(plan.C, ['band'])[0]} jacobian")
         ratio = self.problem.atol_per_rtol
         states = [worker.run(rtol, rtol * ratio, 0, None).y for rtol in (1e-12, 1e-11)]
         worker.close()

@@ -8,6 +8,10 @@ The words of a setting:
   jacobian         a hand-written Jacobian; diffsol always has hand-written products with it
   pattern          the Jacobian's pattern is given; the peers' sparse solvers always get it
   lax              algebraic unknowns are left out of the error test, which diffsol cannot do
+  lagrangian       our chain from its Lagrangian
+  qr, csparse      CasADi's sparse solvers
+  pole1, pole10    CasADi's constraints are stabilised, with a Baumgarte pole at -1 or -10
+  jit              CasADi compiles its expressions to C
 """
 
 from dataclasses import dataclass, field
@@ -19,7 +23,8 @@ KLU = "C IDA + KLU"
 DIFFSOL = "diffsol"
 ODES = "scikits.odes"
 SUNDAE = "scikit-sundae"
-PEERS = [OURS, DEFAULT, C, KLU, DIFFSOL, ODES, SUNDAE]
+CASADI = "CasADi"
+PEERS = [OURS, DEFAULT, C, KLU, DIFFSOL, ODES, SUNDAE, CASADI]
 
 
 @dataclass
@@ -41,7 +46,8 @@ class Problem:
     patience: float = 10
 
     def __post_init__(self) -> None:
-        self.targets = {DIFFSOL: 1.0} | self.targets
+        if DIFFSOL in self.settings:
+            self.targets = {DIFFSOL: 1.0} | self.targets
 
 
 def also_lax(settings: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -96,6 +102,19 @@ FULL = {
     ODES: ["dense"],
     SUNDAE: ["lapackdense"],
 }
+INDEX_3 = {
+    OURS: ["lagrangian"],
+    CASADI: [
+        "csparse",
+        "csparse jit",
+        "csparse pole10 jit",
+        "csparse lax jit",
+        "csparse lax pole1 jit",
+        "csparse lax pole10 jit",
+        "csparse lax pole10",
+        "qr lax pole10 jit",
+    ],
+}
 
 LEVELS = [1e-3, 1e-5, 1e-7]
 MESH_LEVELS = [1e-4, 1e-6]
@@ -129,4 +148,9 @@ PROBLEMS = [
     ),
     Problem("food web, m = 20", "food_web", 20, 2, LEVELS, 1e-3, also_lax(BANDED)),
     Problem("dense, n = 500", "mean_field", 500, 1, LEVELS, 1e-3, FULL, rungs_per_decade=1),
+    Problem("index 3, pendulum", "chain", 1, 5, LEVELS, 1e-4, INDEX_3, {CASADI: 5}),
+    Problem("index 3, 2 links", "chain", 2, 5, LEVELS, 1e-4, INDEX_3, {CASADI: 5}),
+    Problem(
+        "index 3, 100 links", "chain", 100, 5, LEVELS, 1e-4, INDEX_3, {CASADI: 5}, patience=120
+    ),
 ]

@@ -60,24 +60,27 @@ def scikit_sundae(system: System, words: list[str]) -> Solve:
     return solve
 
 
-def main() -> None:
-    package, kind, size, setting, _job_file = sys.argv[1:]
+def serve(prepare: Callable[[str, int, list[str]], Solve], warm_up: bool = False) -> None:
+    """Answers requests. With `warm_up`, the first run at each tolerance is not timed."""
+    kind, size, setting, _job_file = sys.argv[-4:]
     # SUNDIALS may print, which must not end up among the replies.
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    prepare = scikits_odes if package == "odes" else scikit_sundae
-    solve = prepare(SYSTEMS[kind](int(size)), setting.split())
+    solve = prepare(kind, int(size), setting.split())
     for line in sys.stdin:
         rtol, atol, budget = map(float, line.split())
+        if warm_up:
+            solve(rtol, atol)
         times: list[float] = []
         while not times or sum(times) < budget:
             start = time.process_time()
             y = solve(rtol, atol)
             times.append(time.process_time() - start)
-        # Neither package reports the counters.
+        # The counters are not reported.
         replies.write(np.append([min(times), *[math.nan] * 3], y).tobytes())
         replies.flush()
 
 
 if __name__ == "__main__":
-    main()
+    package = scikits_odes if sys.argv[1] == "odes" else scikit_sundae
+    serve(lambda kind, size, words: package(SYSTEMS[kind](size), words))

@@ -19,6 +19,7 @@ STYLES = {
     plan.DIFFSOL: ("#de680a", "^-"),
     plan.ODES: ("#00966e", "v-"),
     plan.SUNDAE: ("#a050aa", "x-"),
+    plan.CASADI: ("#c8a000", "+-"),
 }
 
 

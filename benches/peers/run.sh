@@ -14,10 +14,10 @@ quietly() {
 }
 
 install_python_peers() {
-  if ! "$target/venv/bin/python" -c 'import matplotlib, sksundae' 2>/dev/null; then
-    echo "Installing scikit-sundae and matplotlib"
+  if ! "$target/venv/bin/python" -c 'import casadi, matplotlib, sksundae' 2>/dev/null; then
+    echo "Installing CasADi, scikit-sundae and matplotlib"
     python3 -m venv "$target/venv"
-    quietly "$target/venv/bin/pip" install scikit-sundae==1.2.0 matplotlib
+    quietly "$target/venv/bin/pip" install casadi==3.8.2 scikit-sundae==1.2.0 matplotlib
   fi
   { "$repository/scripts/install.sh" gfortran && python3 "$repository/oracle/install.py"; } ||
     echo "scikits.odes could not be installed, so its column is skipped."

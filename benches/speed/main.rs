@@ -9,6 +9,7 @@ mod branches;
 mod deadline;
 mod defaults;
 mod equal_numbers;
+mod lagrangians;
 mod meshes;
 #[path = "../../tests/common/problems/mod.rs"]
 mod problems;
@@ -46,6 +47,7 @@ fn main() -> Result<()> {
     automatic::run(&filter)?;
     defaults::run(&filter)?;
     branches::run(&filter)?;
+    lagrangians::run(&filter)?;
     sensitivities::run(&filter)?;
     adjoint::run(&filter)?;
     meshes::run(&filter)?;

@@ -6,9 +6,9 @@ use std::{env, fs};
 
 use cpu_time::ProcessTime;
 use sundials_ida::anyhow::{Result, bail, ensure};
-use sundials_ida::{LinSolver, Solution};
+use sundials_ida::{Ida, LinSolver, Solution};
 
-use crate::problems::{Classic, Cube, Heat, Physics, Rod};
+use crate::problems::{Classic, Cube, Heat, Physics, Rod, Rods};
 use crate::table::{Filter, time, verdict};
 use crate::timing::Inputs;
 
@@ -67,8 +67,8 @@ pub fn run(filter: &Filter) -> Result<()> {
 }
 
 #[derive(Clone, Copy)]
-struct Cost {
-    time: Duration,
+pub struct Cost {
+    pub time: Duration,
     /// NaN where the system does not tell.
     peak_bytes: f64,
 }
@@ -79,7 +79,7 @@ impl Cost {
         peak_bytes: f64::NAN,
     };
 
-    fn of(problem: &str, form: &str, size: usize) -> Result<Self> {
+    pub fn of(problem: &str, form: &str, size: usize) -> Result<Self> {
         let arguments = [CHILD_FLAG, problem, form, &size.to_string()];
         let child = Command::new(env::current_exe()?).args(arguments).output()?;
         ensure!(
@@ -94,11 +94,11 @@ impl Cost {
         })
     }
 
-    fn min(self, other: Self) -> Self {
+    pub fn min(self, other: Self) -> Self {
         if other.time < self.time { other } else { self }
     }
 
-    fn memory(self) -> String {
+    pub fn memory(self) -> String {
         format!("{:.0} MB", self.peak_bytes / 1e6)
     }
 }
@@ -120,6 +120,8 @@ pub fn run_child(job: &[String]) -> Result<()> {
             "it misses the closed form"
         );
         time
+    } else if problem == "rods" {
+        start_roughly(Rods::metre(size.parse()?))?
     } else if problem == "heat" {
         solve(&Heat { m: size.parse()? }, form)?.0
     } else {
@@ -149,6 +151,13 @@ fn solve(problem: &impl Classic, form: &str) -> Result<(Duration, Solution)> {
         _ => inputs.solve(problem.closure().linsolver(LinSolver::auto())),
     }?;
     Ok((start.elapsed(), solution))
+}
+
+fn start_roughly(rods: Rods) -> Result<Duration> {
+    let (y0, start) = (rods.rough_start(), ProcessTime::now());
+    let mut solver = Ida::lagrangian(rods).rtol(1e-6).atol(1e-6).build()?;
+    solver.init_step(0.0, &y0, vec![0.0; y0.len()])?;
+    Ok(start.elapsed())
 }
 
 fn peak_bytes() -> Option<f64> {

@@ -136,7 +136,7 @@ fn options_that_do_not_apply() {
 
 #[test]
 fn a_graph_beyond_its_limit() {
-    let chain = Chain {
+    let chain = Rods {
         links: 100,
         length: 1.0,
     };

@@ -37,7 +37,7 @@ fn outputs_meet_the_constraints_at_any_size_however_long_the_run() {
     for length in [1e-6, 1.0, 1e4] {
         let (period, speed) = ((length / G).sqrt(), (length * G).sqrt());
         let tolerances = [length, length, speed, speed, G].map(|size| 1e-4 * size);
-        let builder = Ida::lagrangian(Chain { links: 1, length }).rtol(1e-4);
+        let builder = Ida::lagrangian(Rods { links: 1, length }).rtol(1e-4);
         let mut solver = builder.atol_vec(tolerances).build().unwrap();
         let start = [0.0, -length, 2.5 * speed, 0.0, 0.0];
         let run = solver

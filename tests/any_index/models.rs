@@ -1,10 +1,11 @@
 //! The models that several tests use, and short ways to write others.
 
-use sundials_ida::{Builder, Ida, Lagrangian, Scalar, anyhow::Result};
+use sundials_ida::{Builder, Ida};
 
 pub use crate::common::checks::failure;
+pub use crate::common::problems::Rods;
 
-pub const G: f64 = 9.8;
+pub const G: f64 = Rods::GRAVITY;
 
 /// A `Model` from the list of its residuals.
 macro_rules! model {
@@ -47,42 +48,10 @@ pub fn names<const N: usize>(names: [&str; N]) -> Vec<String> {
     names.map(String::from).into()
 }
 
-/// Unit masses on rods. With one link it is the pendulum, and its multiplier the tension.
-pub struct Chain {
-    pub links: usize,
-    pub length: f64,
-}
-
-pub const PENDULUM: Chain = Chain {
+pub const PENDULUM: Rods = Rods {
     links: 1,
     length: 1.0,
 };
-
-impl Lagrangian for Chain {
-    fn coordinates(&self) -> Vec<String> {
-        let pair = |i| [format!("x{i}"), format!("y{i}")];
-        (0..self.links).flat_map(pair).collect()
-    }
-
-    fn lagrangian<S: Scalar>(&self, _t: S, q: &[S], v: &[S], _p: &[S]) -> Result<S> {
-        let kinetic: S = v.iter().map(|&v| 0.5 * v * v).sum();
-        Ok(kinetic - G * q.iter().skip(1).step_by(2).sum::<S>())
-    }
-
-    fn holonomic_names(&self) -> Vec<String> {
-        (0..self.links).map(|i| format!("rod{i}")).collect()
-    }
-
-    fn holonomic<S: Scalar>(&self, _t: S, q: &[S], _p: &[S], g: &mut [S]) -> Result<()> {
-        let mut above = [S::from(0.0); 2];
-        for (g, &[x, y]) in g.iter_mut().zip(q.as_chunks().0) {
-            let square = (x - above[0]).powi(2) + (y - above[1]).powi(2);
-            *g = (self.length * self.length - square) / (2.0 * self.length);
-            above = [x, y];
-        }
-        Ok(())
-    }
-}
 
 /// Jacobi's sn, cn and dn of modulus `k`, by the descending Landen transformation.
 fn jacobi(u: f64, k: f64) -> [f64; 3] {

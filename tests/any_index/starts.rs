@@ -88,7 +88,7 @@ fn a_thousand_links_start_from_rough_values() {
         rough[2 * i] += 0.7 * (i + 1) as f64;
         rough[2 * i + 1] -= 0.6 * (i + 1) as f64;
     }
-    let mut solver = Ida::lagrangian(Chain { links, length: 1.0 })
+    let mut solver = Ida::lagrangian(Rods { links, length: 1.0 })
         .build()
         .unwrap();
     let run = solver.solve_from([0.0, 1e-3], rough).unwrap();

@@ -2,7 +2,7 @@
 
 use sundials_ida::{Ida, Model, Structure};
 
-use crate::common::test_set::{caraxis, transistor, tube};
+use crate::common::test_set::{andrews, caraxis, transistor, tube};
 
 /// The correct digits of the worst variable at the end, and the structure. The measure is the test
 /// set's own for mixed tolerances: the error over atol/rtol + |y|.
@@ -53,4 +53,21 @@ fn the_transistor_amplifier_with_its_three_floating_capacitors() {
     );
     assert!(digits >= 4.5, "{digits}");
     assert_eq!((found.index, found.degrees_of_freedom), (1, 5));
+}
+
+#[test]
+fn andrews_squeezer_from_its_lagrangian_and_rough_angles() {
+    let builder = Ida::lagrangian(andrews::Andrews).hold(["theta"]);
+    let mut solver = builder.rtol(1e-8).atol(1e-8).build().unwrap();
+    let run = solver.solve_from([0.0, andrews::END], andrews::rough_start());
+    let y = run.unwrap().values.y;
+    assert!((y[[0, 0]] + 0.0617138900142764).abs() < 1e-14);
+    assert!((y[[0, 14]] + 98.5668703962411).abs() < 1e-9);
+    for &(j, value) in andrews::REFERENCE {
+        assert!(
+            (y[[1, j]] / value - 1.0).abs() < 1e-5,
+            "{} for {value}",
+            y[[1, j]]
+        );
+    }
 }

@@ -3,9 +3,11 @@
 #[path = "../../../tests/common/problems/mod.rs"]
 mod problems;
 
+use std::cell::RefCell;
+
 use anyhow::{Result, bail};
 use peer_protocol::{Answer, Job, serve};
-use problems::{Chain, Classic, FoodWeb, Heat, MeanField, Pendulum, Robertson};
+use problems::{Chain, Classic, FoodWeb, Heat, MeanField, Pendulum, Robertson, Rods};
 use sundials_ida::{Builder, Ida, Jacobian, LinSolver, Solution};
 
 type JacobianFn = fn(f64, &[f64], &[f64], &[f64], f64, &mut Jacobian<'_>);
@@ -16,6 +18,7 @@ fn main() -> Result<()> {
     match job.kind.as_str() {
         "robertson" => run(job, Robertson, Some(Robertson::jacobian)),
         "pendulum" => run(job, Pendulum::Index1, Some(Pendulum::jacobian)),
+        "chain" if job.has("lagrangian") => run_lagrangian(job),
         "chain" => run(job, Chain { links: size }, None),
         "heat" if job.has("gmres") => run_with(job, || Heat { m: size }.preconditioned()),
         "heat" => run(job, Heat { m: size }, None),
@@ -72,10 +75,33 @@ fn run_with<D: 'static>(job: &Job, new_builder: impl Fn() -> Builder<'static, D>
         Ok(builder.build()?.solve(&job.times, &job.y0, &job.yp0)?)
     };
     serve(solve, |solution: Solution| {
-        let stats = &solution.stats;
-        Answer {
-            counts: [stats.steps, stats.lin_setups, stats.nonlin_iters].map(|count| count as f64),
-            y: solution.values.y.iter().copied().collect(),
-        }
+        answer(&solution, solution.values.y.iter().copied().collect())
     })
+}
+
+fn run_lagrangian(job: &Job) -> Result<()> {
+    let (links, length) = (job.size, 1.0);
+    let rods = Rods { links, length };
+    let solver = RefCell::new(Ida::lagrangian(rods).build()?);
+    let solve = |rtol, atol| {
+        let mut solver = solver.borrow_mut();
+        solver.set_tolerances(rtol, atol)?;
+        Ok(solver.solve_from(&job.times, rods.start())?)
+    };
+    serve(solve, |solution: Solution| {
+        // In the order of `Chain`, whose multipliers have the other sign.
+        let mut states = Vec::new();
+        for y in solution.values.y.rows() {
+            for i in 0..links {
+                let (q, v) = (2 * i, 2 * (links + i));
+                states.extend([y[q], y[q + 1], y[v], y[v + 1], -y[4 * links + i]]);
+            }
+        }
+        answer(&solution, states)
+    })
+}
+
+fn answer(Solution { stats, .. }: &Solution, y: Vec<f64>) -> Answer {
+    let counts = [stats.steps, stats.lin_setups, stats.nonlin_iters].map(|count| count as f64);
+    Answer { counts, y }
 }

@@ -1,4 +1,4 @@
-//! The problems of the tests and benchmarks. Each but `Rod` is the twin of a file in
+//! The problems of the tests and benchmarks. Each but `Rod` and `Rods` is the twin of a file in
 //! `vendor/problems/`, which states its equations. A twin keeps the order of operations, and so
 //! gives the same bits.
 //!
@@ -15,6 +15,7 @@ mod mean_field;
 mod pendulum;
 mod robertson;
 mod rod;
+mod rods;
 mod slider_crank;
 
 pub use chain::Chain;
@@ -25,6 +26,7 @@ pub use mean_field::MeanField;
 pub use pendulum::Pendulum;
 pub use robertson::Robertson;
 pub use rod::Rod;
+pub use rods::Rods;
 pub use slider_crank::SliderCrank;
 
 use sundials_ida::{Builder, Ida, Model};
