@@ -22,6 +22,7 @@
 //! | To | See |
 //! | --- | --- |
 //! | state a problem | [`Ida::builder`], [`Ida::mass_form`], [`Problem`], [`Model`] |
+//! | have its index lowered, or its equations derived | [`Ida::any_index`], [`Lagrangian`] |
 //! | set options and callbacks | [`Builder`], [`LinSolver`] |
 //! | run it | [`Ida::solve`], [`Ida::step`], [`Ida::solve_each`] |
 //! | react to events | [`Builder::rootfn`], [`Builder::stop_times`], [`Event`] |

@@ -15,7 +15,7 @@ fn joints(states: &Trajectory, row: usize, leg: usize) -> [(f64, f64); 7] {
 /// The machine in one row, with the paths of the front pair's feet over the last few seconds.
 fn pose(states: &Trajectory, row: usize) -> Plot {
     let title = format!("Jansen's linkage, t = {:.1} s", states.t[row]);
-    let mut plot = Plot::space(title).x_range(-1.0..1.0).y_range(-1.0..0.4);
+    let mut plot = Plot::space(title).x_range(-1.12..1.12).y_range(-1.0..0.4);
     for leg in 0..2 {
         let path = (row.saturating_sub(80)..=row).map(|row| joints(states, row, leg)[FOOT]);
         plot = plot.with(Series::line(Colour::GREY, path).width(1.0));
@@ -38,12 +38,12 @@ fn pose(states: &Trajectory, row: usize) -> Plot {
 }
 
 pub fn legs(states: &Trajectory) -> Figure {
-    pose(states, states.t.len() - 1).figure(700, 520)
+    pose(states, states.t.len() - 1).figure(760, 520)
 }
 
 /// One frame per output time, up to 27 s.
 pub fn animate(output: &mut Output, states: &Trajectory) -> Result<()> {
     output.animation("motion.gif", states.t.len().min(900), 3, &|row| {
-        pose(states, row).figure(560, 420)
+        pose(states, row).figure(600, 420)
     })
 }

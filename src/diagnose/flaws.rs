@@ -43,19 +43,18 @@ fn blame_index(found: HighIndex, evidence: &Evidence<'_>, options: &Options) -> 
         (_, Symptom::OutOfSteps) if untested => return None,
         (2, Symptom::NoInitialValues) => {
             "`compute_initcond` is made for index 1, which is probably why it failed; leave it out \
-             and give values that also satisfy the constraints' time derivatives, or replace the \
-             constraints by those derivatives"
+             and give values that also satisfy the constraints' time derivatives, or write the \
+             equations as a `Model` for `Ida::any_index`"
         }
         (2, _) if untested => return None,
         (2, _) => {
             "The error test on such variables probably forces the step down; list them in \
-             `algebraic_vars_idx` and set `exclude_algvar_from_error(true)`, or replace the \
-             constraints by their time derivatives"
+             `algebraic_vars_idx` and set `exclude_algvar_from_error(true)`, or write the \
+             equations as a `Model` for `Ida::any_index`"
         }
         _ => {
-            "That is beyond IDA, and probably why it failed; replace the constraints by their time \
-             derivatives until the index is 1, or until it is 2 and set \
-             `exclude_algvar_from_error(true)`"
+            "That is beyond IDA, and probably why it failed; write the equations as a `Model` for \
+             `Ida::any_index`, or replace the constraints by their time derivatives"
         }
     };
     let text = format!(
