@@ -58,6 +58,7 @@ pub mod reference;
 mod results;
 mod run;
 mod sensitivity;
+mod start;
 mod structure;
 mod transform;
 

@@ -11,6 +11,7 @@ macro_rules! pages {
         /// [porting.md]: crate::manual::porting
         /// [reliability.md]: crate::manual::reliability
         /// [sensitivities.md]: crate::manual::sensitivities
+        /// [starts.md]: crate::manual::starts
         /// [troubleshooting.md]: crate::manual::troubleshooting
         /// [wrong answers]: crate::manual::troubleshooting#the-run-succeeds-but-the-answer-is-wrong
         /// [consistent start]: crate::manual::tutorial#a-consistent-start
@@ -25,6 +26,7 @@ pages! {
     tutorial = "tutorial.md",
     porting = "porting.md",
     any_index = "any-index.md",
+    starts = "starts.md",
     large_models = "large-models.md",
     sensitivities = "sensitivities.md",
     troubleshooting = "troubleshooting.md",

@@ -7,7 +7,10 @@ mod running {
     mod branches;
     mod corrected_roots;
     mod events;
+    mod large_starts;
+    mod rough_starts;
     mod sign_changes;
+    mod start_sweeps;
     mod starts;
     mod stepping;
     mod stored_results;

@@ -60,8 +60,7 @@ pub(super) fn inconsistency(
     let text = match options.initcond {
         _ if evidence.correcting_start => format!(
             "At the guess, {measured}. The guess may be too far from a solution, or there may be \
-             none; check that equation, and start closer. A variable that must go from 0 to a large \
-             value needs an `atol` to match, and a very fast model a smaller `compute_initcond_t0`."
+             none; check that equation, and start closer."
         ),
         None if evidence.stats.restarts > 0 => format!(
             "The state at the restart looks inconsistent: {measured}. Restart from consistent \

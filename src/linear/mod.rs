@@ -13,7 +13,7 @@ mod tests;
 pub(crate) use fresh::Fresh;
 pub(crate) use iteration::Linear;
 pub(crate) use krylov_guard::{Interrupted, KrylovGuard, NewtonSystem, Operators};
-pub(crate) use pattern_solver::outcome;
+pub(crate) use pattern_solver::{PatternSolver, outcome};
 #[allow(unused_imports)]
 pub(crate) use plan::Trust;
 pub(crate) use plan::{KrylovPlan, Plan, Preconditioner, Scheme};

@@ -13,7 +13,7 @@ const SLOW_FILL: usize = 20;
 const ALWAYS_QUICK: usize = 1_000_000;
 
 #[derive(Default)]
-pub(super) struct PatternSolver {
+pub(crate) struct PatternSolver {
     always_sparse: bool,
     /// Slow factors are accepted, since GMRES has failed.
     patient: bool,

@@ -9,7 +9,7 @@ use crate::memory::{self, OutOfMemory};
 use crate::names::Names;
 use crate::results::Direction;
 
-/// Which initial values IDA corrects, so that the residual is zero at the start.
+/// Which initial values are corrected, so that the residual is zero at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum InitCond {

@@ -153,10 +153,7 @@ fn explained(
 /// What to try when nothing more is known. `None` unless the failure is a numerical one.
 fn usual_remedy(kind: ErrorKind, code: i32) -> Option<&'static str> {
     Some(match kind {
-        ErrorKind::InitCond => {
-            "improve the guess, check `algebraic_vars_idx`, or set `compute_initcond_t0` to the \
-             problem's time scale"
-        }
+        ErrorKind::InitCond => "check that the equations have a solution, and improve the guess",
         ErrorKind::TooMuchWork if code == IDA_TOO_MUCH_WORK => {
             "raise `max_steps`, and if the run then ends at the same time, check the model there"
         }

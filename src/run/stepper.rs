@@ -4,13 +4,14 @@ use super::adapter::{Adapter, Work};
 use super::state::{State, refuse_overflow};
 use crate::error::Error;
 use crate::events::Span;
-use crate::ffi::{Integrator, Probe};
+use crate::ffi::{Integrator, Probe, flags};
 use crate::kernels::passes;
 use crate::memory;
 use crate::problem::{
     Checked, Draft, InitCond, Message, Options, Provided, Request, Setback, callback_failed,
 };
 use crate::results::{Flag, Recovery, Row, Stats};
+use crate::start::{Goal, Starter, Verdict};
 
 pub(super) struct Stepper {
     integrator: Integrator,
@@ -23,6 +24,7 @@ pub(super) struct Stepper {
     span: Span,
     /// The counters up to the last launch.
     earlier: Stats,
+    pub starter: Starter,
     pub recoveries: Vec<Recovery>,
 }
 
@@ -50,6 +52,7 @@ impl Stepper {
             origin: State::default(),
             span: Span::default(),
             earlier: Stats::default(),
+            starter: Starter::default(),
             recoveries: Vec::new(),
         })
     }
@@ -91,6 +94,7 @@ impl Stepper {
             forward.begin(options, y0);
         }
         self.earlier = Stats::default();
+        self.starter.reset();
         self.recoveries.clear();
     }
 
@@ -139,11 +143,13 @@ impl Stepper {
                 ida.correct_start(adapter, mode, horizon)
             });
             self.work.correcting_start = false;
-            if let Err(breakdown) = attempt? {
+            let mut attempt = attempt?;
+            let replaced = self.review_start(problem, (mode, horizon), &mut attempt);
+            if let Err(breakdown) = attempt {
                 self.return_to_origin();
                 return Ok(Err(breakdown));
             }
-            if self.work.forward.is_some() || !self.integrals.is_empty() {
+            if replaced || self.work.forward.is_some() || !self.integrals.is_empty() {
                 // IDAS sets these up only at a start, and would keep what it saw of the guess.
                 self.earlier = self.integrator.stats().after(&self.earlier);
                 self.reinitialise(problem)?;
@@ -156,6 +162,36 @@ impl Stepper {
             (self.integrator).restart_sensitivities(values, rates, &forward.scales)?;
         }
         self.check_finite(problem.options).map(Ok)
+    }
+
+    /// Checks IDA's correction, and takes over if need be. Tells whether the state is now ours.
+    fn review_start(
+        &mut self,
+        problem: &mut Checked<'_>,
+        (mode, horizon): (InitCond, f64),
+        attempt: &mut Attempt,
+    ) -> bool {
+        let is_final =
+            |failure: &Breakdown| failure.fatal.is_some() || failure.code == flags::IDA_ILL_INPUT;
+        if !problem.options.safeguards() || attempt.as_ref().is_err_and(|failure| is_final(failure))
+        {
+            return false;
+        }
+        let (t, direction) = (self.t, (horizon - self.t).signum());
+        let (goal, state) = (Goal { t, mode, direction }, self.integrator.state_mut());
+        match (self.starter).review(problem, goal, self.origin.parts(), state, attempt.is_err()) {
+            Ok(Verdict::Upheld) => {}
+            Ok(Verdict::Replaced(trouble, remedy)) => {
+                Recovery::note(&mut self.recoveries, t, trouble, remedy);
+                *attempt = Ok(());
+                return true;
+            }
+            Ok(Verdict::Refused(error)) | Err(error) => {
+                self.work.fatal = Some(error);
+                *attempt = Err(self.breakdown(0, Vec::new()));
+            }
+        }
+        false
     }
 
     fn reinitialise(&mut self, problem: &Checked<'_>) -> Result<(), Error> {

@@ -51,6 +51,13 @@ impl Pattern {
         Ok(Self { starts, rows })
     }
 
+    pub fn try_clone(&self) -> Result<Self, OutOfMemory> {
+        Ok(Self {
+            starts: memory::copied(&self.starts)?,
+            rows: memory::copied(&self.rows)?,
+        })
+    }
+
     /// The row of every entry, in the order of the values.
     pub fn rows(&self) -> &[u32] {
         &self.rows

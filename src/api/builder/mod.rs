@@ -111,8 +111,7 @@ impl<'a> Ida<'a> {
     ///
     /// The start is corrected with [`InitCond::Yp0`], so [`solve_from`](Self::solve_from) needs no
     /// derivatives, and only a guess for the algebraic variables. The residual, for a
-    /// [`jacfn`](Builder::jacfn), is m·y' − f. The correction is made for index 1: at index 2, the
-    /// algebraic variables must be right from the start.
+    /// [`jacfn`](Builder::jacfn), is m·y' − f.
     ///
     /// ```
     /// # use sundials_ida::Ida;

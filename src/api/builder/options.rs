@@ -144,15 +144,17 @@ impl<D> Builder<'_, D> {
     }
 
     /// Corrects the initial values before each run, and after an event that restarts it. By
-    /// default they are taken as given.
+    /// default they are taken as given. The guess may be rough, and picks the branch; see
+    /// [Consistent values](crate::manual::starts).
     pub fn compute_initcond(mut self, mode: InitCond) -> Self {
         self.options.initcond = Some(mode);
         self
     }
 
-    /// The time scale for [`compute_initcond`](Self::compute_initcond), as an offset from the
-    /// start; 0.01 by default. `solve` takes the sign from `tspan`. For `init_step`, make it
-    /// negative if the run will go backward.
+    /// The time scale of IDA's attempt at [`compute_initcond`](Self::compute_initcond), as an offset
+    /// from the start; 0.01 by default. It needs setting only to match another program's digits, or
+    /// without the [`safeguards`](Self::safeguards). `solve` takes the sign from `tspan`. For
+    /// `init_step`, make it negative if the run will go backward.
     pub fn compute_initcond_t0(mut self, offset: f64) -> Self {
         self.options.initcond_offset = Some(offset);
         self

@@ -115,6 +115,7 @@ impl ActiveRun {
         let mut stats = self.stepper.stats();
         stats.root_evals = self.roots.calls();
         stats.audit_res_evals += self.euler.fresh.calls() + self.branches.calls();
+        stats.audit_res_evals += self.stepper.starter.calls();
         stats
     }
 
