@@ -31,6 +31,9 @@ pub enum ErrorKind {
     ConstrFail,
     /// Events came ever closer together, so that time could not get past them.
     EventPileUp,
+    /// IDA accepted steps that do not satisfy the equations, and they could not be put right. The
+    /// message says from what time on the values are in doubt.
+    Unreliable,
     /// The deadline passed, or the run was cancelled.
     Cancelled,
     /// A matrix, the stored output or the list of events would exceed its limit.

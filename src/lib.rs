@@ -35,6 +35,7 @@
 
 mod adjoint;
 mod api;
+mod audit;
 mod autodiff;
 mod derivatives;
 mod diagnose;

@@ -36,7 +36,7 @@ pub(super) fn flaw(
 
 fn blame_index(found: HighIndex, evidence: &Evidence<'_>, options: &Options) -> Option<Finding> {
     let is_untested = |&j: &usize| {
-        is_excluded(options, j) || evidence.tolerances.atol(j) >= evidence.y[j].abs().max(1.0)
+        options.excludes(j) || evidence.tolerances.atol(j) >= evidence.y[j].abs().max(1.0)
     };
     let untested = found.variables.iter().all(is_untested);
     let remedy = match (found.index, evidence.symptom()) {
@@ -73,10 +73,6 @@ fn blame_index(found: HighIndex, evidence: &Evidence<'_>, options: &Options) -> 
 }
 
 /// Whether IDA leaves this variable out of its error test.
-pub(super) fn is_excluded(options: &Options, variable: usize) -> bool {
-    options.exclude_algebraic && options.algebraic.binary_search(&variable).is_ok()
-}
-
 /// Variables on the wrong side of `algebraic_vars_idx`, when `InitCond::Yp0` has failed.
 pub(super) fn wrong_marks(
     seen: &Dependencies,

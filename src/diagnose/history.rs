@@ -1,6 +1,5 @@
 //! Findings that need only what the run left behind, and no further call of the user's code.
 
-use super::flaws::is_excluded;
 use super::wording::roughly;
 use super::{Evidence, Symptom};
 use crate::error::ErrorKind;
@@ -41,7 +40,7 @@ pub(super) fn dominant_error(evidence: &Evidence<'_>, options: &Options) -> Opti
         .iter()
         .map(|error| error.abs())
         .enumerate())
-    .filter(|&(variable, _)| !is_excluded(options, variable));
+    .filter(|&(variable, _)| !options.excludes(variable));
     let (variable, largest) = tested.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let sum: f64 = tested.map(|(_, error)| (error / largest).powi(2)).sum();
     let share = sum.recip();
@@ -60,6 +59,8 @@ pub(super) fn dominant_error(evidence: &Evidence<'_>, options: &Options) -> Opti
             Number(given),
             roughly(seen)
         )
+    } else if options.safeguards() || !options.stop_times.is_empty() {
+        "It may blow up here. If it is only noisy, raise its entry in `atol_vec`.".to_owned()
     } else {
         "It may jump or blow up here: put a jump in `stop_times` or at a root, with a handler that \
          calls `restart()`. If it is only noisy, raise its entry in `atol_vec`."

@@ -73,8 +73,7 @@ pub(super) fn inconsistency(
         ),
         Some(_) => format!(
             "The start looks inconsistent: {measured}. Correct the values; `reinit` takes them as \
-             given, whereas `restart` and `init_step` apply `compute_initcond`. If the equations \
-             switch here, the new ones must hold at this very time (`t >= ..`, not `t > ..`)."
+             given, whereas `restart` and `init_step` apply `compute_initcond`."
         ),
     };
     let cause = Cause::InconsistentStart {

@@ -17,4 +17,4 @@ pub(crate) use flow::Flow;
 pub(crate) use path::{Junction, Path, Span, Version};
 pub(crate) use stops::{Stops, check_ahead};
 pub(crate) use switch::{Switch, first_switch};
-pub(crate) use tracker::Tracker;
+pub(crate) use tracker::{Sides, Tracker};

@@ -16,7 +16,6 @@ use crate::problem::{Krylov, Options, Provided};
 
 impl Integrator {
     /// Becomes a new integrator for another plan, with the same `state`. Call `restart` next.
-    #[allow(dead_code)]
     pub fn follow(
         &mut self,
         plan: &Plan,

@@ -49,6 +49,14 @@ impl Integrator {
             .take()
     }
 
+    /// The steps that Newton's method, and that the error test, has rejected since the last `restart`.
+    pub fn failures(&self) -> [u64; 2] {
+        [
+            self.count(IDAGetNumStepSolveFails),
+            self.count(IDAGetNumErrTestFails),
+        ]
+    }
+
     /// The figures since the last `restart`.
     pub fn stats(&self) -> Stats {
         let mut stats = Stats {

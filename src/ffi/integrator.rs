@@ -23,6 +23,8 @@ pub(crate) struct Integrator {
     /// IDA's output, and also its working space: callbacks often receive these very vectors.
     pub(super) y: N_Vector,
     pub(super) yp: N_Vector,
+    /// What `y` and `yp` held before the last step. The two pairs take turns, so nothing is copied.
+    pub(super) before: [N_Vector; 2],
     pub(super) scratch: [N_Vector; 2],
     /// The initial sensitivities and their derivatives, on their way to IDAS.
     pub(super) sensitivities: [Vec<N_Vector>; 2],
@@ -30,6 +32,8 @@ pub(crate) struct Integrator {
     pub(super) few_error_failures: Option<c_long>,
     /// The band preconditioner's counter at the last restart, which does not reset it.
     pub(super) band_preconditioner_calls: Option<u64>,
+    /// The last call was a step that succeeded, so a direct solver holds sound factors.
+    pub(super) has_factors: bool,
     pub(super) integrals: Option<Family>,
     pub(super) shared: SharedBox,
     pub(super) context: Context,
@@ -86,6 +90,12 @@ impl Integrator {
     pub fn state(&self) -> (&[f64], &[f64]) {
         // SAFETY: only calls through `&mut self` write to them.
         unsafe { (values(self.y), values(self.yp)) }
+    }
+
+    /// What `state` was before the last step, unless that was the first.
+    pub fn state_before(&self) -> (&[f64], &[f64]) {
+        // SAFETY: only calls through `&mut self` write to them.
+        unsafe { (values(self.before[0]), values(self.before[1])) }
     }
 
     /// The values for `restart`. Changing them has no effect on IDA until then.
@@ -149,6 +159,7 @@ impl Integrator {
     /// sensitivities, if there are any, must be given their values next.
     pub fn restart(&mut self, t: f64) -> Result<(), Error> {
         self.reset_own_counts();
+        self.has_factors = false;
         self.shared.newton_output.set(None);
         self.shared.failure_limit.set(None);
         // SAFETY: the vectors are live, and IDA copies them.
@@ -191,9 +202,14 @@ impl Integrator {
         towards: f64,
         stop: Option<f64>,
     ) -> Result<c_int, Error> {
+        let is_first = self.probe().steps() == 0;
+        if !is_first {
+            // IDA only writes to the vectors that it is given.
+            [self.y, self.yp] = std::mem::replace(&mut self.before, [self.y, self.yp]);
+        }
         let (mut t, y, yp, mem) = (f64::NAN, self.y, self.yp, self.mem.0);
         // Where IDA would skip a stop time that lies beyond `towards`, it is sent there.
-        let towards = stop.filter(|_| self.probe().steps() > 0).unwrap_or(towards);
+        let towards = stop.filter(|_| !is_first).unwrap_or(towards);
         if let Some(stop) = stop {
             // SAFETY: this only stores a number and a mark.
             self.check(unsafe { IDASetStopTime(mem, stop) })?;
@@ -202,10 +218,12 @@ impl Integrator {
             .few_error_failures
             .map(|limit| self.error_test_failures() + limit);
         self.shared.failure_limit.set(limit);
+        self.has_factors = false;
         // SAFETY: `call` lends IDA the callbacks, and `&mut self` excludes any slice of the vectors.
         let flag = self.call(callbacks, |mem| unsafe {
             IDASolve(mem, towards, &mut t, y, yp, IDA_ONE_STEP)
         })?;
+        self.has_factors = flag >= 0;
         if stop.is_some() {
             // SAFETY: this only clears a mark.
             unsafe { IDAClearStopTime(mem) };
@@ -226,6 +244,46 @@ impl Integrator {
     fn error_test_failures(&self) -> c_long {
         // SAFETY: `mem` is live.
         unsafe { read(self.mem.0, IDAGetNumErrTestFails) }
+    }
+
+    /// The `cj` of IDA's own matrix and its age in steps, if a direct solver holds its factors.
+    pub fn factors(&self) -> Option<(f64, u64)> {
+        // SAFETY: `mem` is live, and has a linear solver.
+        let (cj, born, now) = unsafe {
+            let mem = self.mem.0;
+            (
+                read(mem, IDAGetJacCj),
+                read(mem, IDAGetJacNumSteps),
+                read(mem, IDAGetNumSteps),
+            )
+        };
+        (self.has_factors && self.matrix.is_some()).then_some((cj, (now - born) as u64))
+    }
+
+    /// Solves with those `factors`, and gives the solution and the error weights.
+    pub fn solve_with_factors(
+        &mut self,
+        callbacks: &mut dyn Responder,
+        b: &[f64],
+    ) -> Result<Option<(&[f64], &[f64])>, Error> {
+        let (Some(solver), Some(matrix), true) =
+            (&self.linear_solver, &self.matrix, self.has_factors)
+        else {
+            return Ok(None);
+        };
+        let (solver, matrix, [x, other]) = (solver.raw(), matrix.raw(), self.scratch);
+        // SAFETY: `&mut self` excludes any slice of the scratch vectors.
+        unsafe { values_mut(other) }.copy_from_slice(b);
+        // SAFETY: `call` lends the solver the callbacks. Its last set-up succeeded, since a step did
+        // after it, so its pivots are in range. It writes only `x`.
+        let flag = self.call(callbacks, |_| unsafe {
+            SUNLinSolSolve(solver, matrix, x, other, 0.0)
+        })?;
+        // SAFETY: IDA copies its weights, and the result borrows both vectors through `self`.
+        unsafe {
+            IDAGetErrWeights(self.mem.0, other);
+            Ok((flag == 0).then(|| (values(x), values(other))))
+        }
     }
 
     /// y and y' at `t`, from the polynomial of the last step.

@@ -104,7 +104,7 @@ impl Job {
             provided,
             options: scalar_options(request, &linsolver, direction)?,
             atol: match &request.options.tolerances.atol {
-                Absolute::Shared(_) => Vec::new(),
+                Absolute::Unset(_) | Absolute::Shared(_) => Vec::new(),
                 Absolute::PerVariable(atol) => memory::copied(atol)?,
             },
             marks: match options.initcond.is_some() || options.exclude_algebraic {

@@ -39,6 +39,7 @@ impl Integrator {
         let integrals = provided.quadratures.then(|| family(options.quadratures));
         let integrals = integrals.transpose()?;
         let (y, yp) = (vectors.first(), vectors.vector()?);
+        let before = [vectors.vector()?, vectors.vector()?];
         let scratch = [vectors.vector()?, vectors.vector()?];
         // SAFETY: the context is live.
         let mem = NonNull::new(unsafe { IDACreate(context.raw()) });
@@ -59,12 +60,14 @@ impl Integrator {
             matrix: None,
             y,
             yp,
+            before,
             scratch,
             sensitivities: [Vec::new(), Vec::new()],
             few_error_failures: (options.max_err_test_fails)
                 .filter(|&limit| limit < quirks::LEAST_ERROR_FAILURES)
                 .map(|limit| limit as _),
             band_preconditioner_calls: None,
+            has_factors: false,
             integrals,
             shared,
             context,
@@ -115,7 +118,7 @@ impl Integrator {
         }
 
         if options.initcond.is_some() || options.exclude_algebraic {
-            self.hand_over(IDASetId, &options.differential_marks(n)?)?;
+            self.set_marks(&options.differential_marks(n)?)?;
             // SAFETY: the marks that this needs have just been set.
             self.check(unsafe { IDASetSuppressAlg(mem, options.exclude_algebraic.into()) })?;
         }
@@ -123,6 +126,19 @@ impl Integrator {
             self.hand_over(IDASetConstraints, &codes)?;
         }
         Ok(())
+    }
+
+    /// Sets IDA's `id` vector, which both the correction of a start and the error test read.
+    pub fn set_marks(&mut self, marks: &[f64]) -> Result<(), Error> {
+        self.hand_over(IDASetId, marks)
+    }
+
+    /// Lowers the highest order to one from 1 to 5, and starts afresh at `t`.
+    pub fn restart_with_order(&mut self, t: f64, order: usize) -> Result<(), Error> {
+        // SAFETY: IDA refuses an order that it has no room for, and the restart leaves no history of
+        // a higher one.
+        self.check(unsafe { IDASetMaxOrd(self.mem.0, order as c_int) })?;
+        self.restart(t)
     }
 
     /// Passes `values` to a setter that copies its vector.

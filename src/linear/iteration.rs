@@ -49,7 +49,6 @@ impl Linear {
     }
 
     /// Changes to [`Plan::repaired`], for good. The integrator must then follow the new plan.
-    #[allow(dead_code)]
     pub fn repair(&mut self, trust: Trust) {
         self.plan = Plan::repaired(trust);
         self.lu = Lu::Pattern(PatternSolver::default());

@@ -14,7 +14,5 @@ pub(crate) use fresh::Fresh;
 pub(crate) use iteration::Linear;
 pub(crate) use krylov_guard::{Interrupted, KrylovGuard, NewtonSystem, Operators};
 pub(crate) use pattern_solver::{PatternSolver, outcome};
-#[allow(unused_imports)]
-pub(crate) use plan::Trust;
-pub(crate) use plan::{KrylovPlan, Plan, Preconditioner, Scheme};
+pub(crate) use plan::{KrylovPlan, Plan, Preconditioner, Scheme, Trust};
 pub(crate) use rate_matrix::{RateMatrix, Unknowns};

@@ -7,7 +7,6 @@ use crate::problem::{Kernels, Krylov, Method, Options, Provided};
 
 /// How far a run relies on the linear algebra that it was given. Repairs move down this list.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[allow(dead_code)]
 pub(crate) enum Trust {
     #[default]
     AsGiven,
@@ -121,7 +120,6 @@ impl Plan {
     }
 
     /// Whether its matrix could be wrong where ours is right, so that [`Trust::Own`] may help.
-    #[allow(dead_code)]
     pub fn is_fallible(&self) -> bool {
         let partial = matches!(self.layout(), Some(Layout::Band { .. }));
         self.source == Source::User || partial || matches!(self.scheme, Scheme::Krylov(_))

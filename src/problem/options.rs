@@ -167,9 +167,14 @@ impl Options {
         !self.skip_safeguards
     }
 
+    /// Whether the user has left variable `j` out of the error test.
+    pub fn excludes(&self, j: usize) -> bool {
+        self.exclude_algebraic && self.algebraic.binary_search(&j).is_ok()
+    }
+
     /// The step limit per output time.
     pub fn step_limit(&self) -> usize {
-        self.max_steps.unwrap_or(500)
+        self.max_steps.unwrap_or(1_000_000)
     }
 
     /// The linear solver for `n` unknowns. The default stays only where it gives dense IDA's results.

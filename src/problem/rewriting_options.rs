@@ -49,7 +49,6 @@ impl Options {
         ] {
             require!(!given, "`{option}` is set, but {BOTH} {reason}; remove it");
         }
-        self.max_steps.get_or_insert(1_000_000);
         let names = self.names.all().unwrap_or_default();
         let places: HashMap<_, _> = names.iter().zip(0..).collect();
         for name in &self.held_names {

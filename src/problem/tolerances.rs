@@ -7,6 +7,8 @@ const DEFAULT_ATOL: f64 = 1e-12;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Absolute {
+    /// The default, which a run may lower for values below it.
+    Unset(f64),
     Shared(f64),
     PerVariable(Vec<f64>),
 }
@@ -21,7 +23,7 @@ impl Default for Tolerances {
     fn default() -> Self {
         Self {
             rtol: 1e-6,
-            atol: Absolute::Shared(DEFAULT_ATOL),
+            atol: Absolute::Unset(DEFAULT_ATOL),
         }
     }
 }
@@ -29,7 +31,7 @@ impl Default for Tolerances {
 impl Tolerances {
     pub fn atol(&self, index: usize) -> f64 {
         match &self.atol {
-            Absolute::Shared(atol) => *atol,
+            Absolute::Unset(atol) | Absolute::Shared(atol) => *atol,
             // Hidden unknowns have no tolerance of their own, and are not tested.
             Absolute::PerVariable(atol) => atol[index.min(atol.len() - 1)],
         }
@@ -48,7 +50,7 @@ impl Tolerances {
 
     pub fn atols(&self) -> &[f64] {
         match &self.atol {
-            Absolute::Shared(atol) => std::slice::from_ref(atol),
+            Absolute::Unset(atol) | Absolute::Shared(atol) => std::slice::from_ref(atol),
             Absolute::PerVariable(atol) => atol,
         }
     }
@@ -62,7 +64,7 @@ impl Tolerances {
         );
         for (index, &atol) in self.atols().iter().enumerate() {
             let argument = || match self.atol {
-                Absolute::Shared(_) => "atol".to_owned(),
+                Absolute::Unset(_) | Absolute::Shared(_) => "atol".to_owned(),
                 Absolute::PerVariable(_) => names.entry("atol_vec", index),
             };
             require!(

@@ -57,12 +57,21 @@ impl Comparison {
                     .abs(),
             })
             .max_by(|a, b| a.in_tolerances.total_cmp(&b.in_tolerances));
+        let recoveries = wrapper.solution.recoveries.iter().take(3);
+        let recoveries = recoveries.map(|recovery| {
+            format!(
+                "this crate's safeguards stepped in, which `safeguards(false)` prevents: {recovery}"
+            )
+        });
+        let caveats = recoveries
+            .chain(caveats.into_iter().map(str::to_owned))
+            .collect();
         Self {
             wrapper,
             c,
             largest,
             grouped_columns: request.plan().is_lean(),
-            caveats: caveats.into_iter().map(str::to_owned).collect(),
+            caveats,
         }
     }
 

@@ -4,7 +4,7 @@ use super::comparison::Comparison;
 use super::run::{Run, load, request};
 use crate::api::Ida;
 use crate::error::{Error, ErrorKind};
-use crate::ffi::flags::{IDA_ERR_FAIL, IDA_TOO_MUCH_WORK};
+use crate::ffi::flags::IDA_TOO_MUCH_WORK;
 use crate::ffi::fusing::sundials_fuses_multiply_adds;
 use crate::ffi::plain::Request;
 use crate::ffi::plain_callbacks::Lent;
@@ -122,8 +122,12 @@ fn follow_in_c(
         caveats.push("the C run was given up after far more steps than this crate took");
     }
     let own_check = |error: &Error| {
-        use ErrorKind::{ConvFail, EventPileUp, Unsupported};
-        error.code().is_none() && matches!(error.kind(), ConvFail | EventPileUp | Unsupported)
+        use ErrorKind::{ConvFail, EventPileUp, Unreliable, Unsupported};
+        error.code().is_none()
+            && matches!(
+                error.kind(),
+                ConvFail | EventPileUp | Unreliable | Unsupported
+            )
     };
     if wrapper.error.as_ref().is_some_and(own_check) {
         caveats.push("this crate's run was ended by a check that C IDA lacks");
@@ -131,14 +135,8 @@ fn follow_in_c(
     if wrapper.solution.roots.t.len() != c.solution.roots.t.len() {
         caveats.push(
             "the runs found different numbers of roots; C IDA reports a root again after a bounce \
-             (unless `root_directions` is set) and when it lies within rounding of an output time",
-        );
-    }
-    let restarted_more = wrapper.solution.stats.restarts > c.solution.stats.restarts;
-    if c_code == Some(IDA_ERR_FAIL) && restarted_more {
-        caveats.push(
-            "C IDA gave up on a first step that this crate tried again, with better derivatives \
-             of the algebraic variables",
+             (unless `root_directions` is set) and when it lies within rounding of an output time, \
+             and misses two within one step and a jump across zero",
         );
     }
     if lent.data_touched && !data_is_reset {

@@ -54,6 +54,18 @@ impl DenseOutput {
         }
     }
 
+    /// Drops what lies beyond `t` in this direction.
+    pub fn rewind(&mut self, t: f64, direction: f64) {
+        let is_before = |time: f64| (t - time) * direction > 0.0;
+        let reaching = self.pieces.partition_point(|piece| is_before(piece.end)) + 1;
+        let kept = if is_before(self.start) { reaching } else { 0 };
+        if let Some(first_dropped) = self.pieces.get(kept) {
+            self.derivatives.truncate(first_dropped.offset);
+            self.pieces.truncate(kept);
+        }
+        self.cut(t);
+    }
+
     /// The first and the last time covered.
     pub fn span(&self) -> (f64, f64) {
         let end = self.pieces.last().map_or(self.start, |piece| piece.end);

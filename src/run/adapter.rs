@@ -1,5 +1,6 @@
 //! Answers IDA's callbacks from the user's problem, and remembers what went wrong.
 
+use super::amendments::Amendments;
 use crate::autodiff::Point;
 use crate::error::{Error, invalid};
 use crate::ffi::{Probe, Reply, Responder, SensitivityVectors, flags};
@@ -14,6 +15,7 @@ pub(super) struct Work {
     pub atol_is_normal: bool,
     pub linear: Linear,
     pub forward: Option<Forward>,
+    pub amendments: Amendments,
     pub correcting_start: bool,
     /// What ended the current call. IDA does not always notice, so this is looked at after each.
     pub fatal: Option<Error>,
@@ -27,6 +29,7 @@ impl Work {
             atol_is_normal: false,
             linear: Linear::new(n, options, provided)?,
             forward: Forward::new(n, options, provided.model)?,
+            amendments: Amendments::default(),
             correcting_start: false,
             fatal: None,
             setback: None,
@@ -108,6 +111,8 @@ impl Responder for Adapter<'_> {
             &y[..n],
             &mut weights[..n],
         );
+        (self.work.amendments.loosened.iter())
+            .for_each(|&j| weights[j] *= tolerances.rtol.clamp(1e-12, 1.0));
         self.check_weights(weights)
     }
 

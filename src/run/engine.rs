@@ -1,9 +1,9 @@
 //! The solver without the types of its callbacks: the settings, the run, and single moves.
 
 use super::history::History;
-use super::life_cycle::{ActiveRun, Goal, Restart};
+use super::life_cycle::{ActiveRun, Arrival, Finality, Goal, Restart};
 use super::projected;
-use super::state::State;
+use super::state::{State, Values};
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind, require};
 use crate::events::check_ahead;
@@ -21,9 +21,6 @@ pub(crate) struct Engine {
     /// Whether the user last moved it by hand, and not with `solve`.
     by_hand: bool,
 }
-
-/// The variables and their derivatives.
-pub(crate) type Values<'v> = (&'v [f64], &'v [f64]);
 
 /// How a run is to begin.
 pub(super) struct Opening<'o> {
@@ -52,6 +49,23 @@ pub(super) fn with_problem<T>(
             tolerances,
         },
     )
+}
+
+/// Moves `run` on to `goal`, or to an event on the way, for a row that cannot be taken back.
+fn reach(
+    run: &mut ActiveRun,
+    system: &mut dyn System,
+    options: &Options,
+    goal: Goal,
+) -> Result<Arrival, Error> {
+    loop {
+        let advance = |run: &mut ActiveRun, problem: &mut Checked<'_>| {
+            run.advance(problem, goal, Finality::Firm)
+        };
+        if let Some(arrival) = with_problem(run, system, options, advance)? {
+            return Ok(arrival);
+        }
+    }
 }
 
 impl Engine {
@@ -111,7 +125,7 @@ impl Engine {
         };
         let last = last
             .ok()
-            .filter(|run| !run.is_broken() && run.len() == y.len() && alike);
+            .filter(|run| run.is_reusable() && run.len() == y.len() && alike);
         let mut run = match last {
             Some(run) => run,
             None => Box::new(ActiveRun::new(y.len(), &self.options, system.provided())?),
@@ -230,18 +244,17 @@ impl Engine {
                     run.interpolate(t, problem)
                 });
             }
-            let arrival = with_problem(run, system, options, |run, problem| {
-                run.advance(problem, goal)
-            })?;
+            let arrival = reach(run, system, options, goal)?;
             Ok(run.to_step(arrival.t, arrival.flag, options)?)
         })
     }
 
     pub fn interpolate(&mut self, system: &mut dyn System, t: f64) -> Result<Step, Error> {
         check_time("t", t)?;
-        let (run, options) = self.running()?;
-        with_problem(run, system, options, |run, problem| {
-            run.interpolate(t, problem)
+        self.drive(self.by_hand, |run, options| {
+            with_problem(run, system, options, |run, problem| {
+                run.interpolate(t, problem)
+            })
         })
     }
 
@@ -370,9 +383,9 @@ impl Engine {
             run.stops.single = Some(end);
             // One step at a time, since the stretch may span many output times and their budgets.
             let budget = first_steps.saturating_mul(10).saturating_add(10_000);
-            let outcome = with_problem(run, system, options, |run, problem| {
+            let mut repeat = || {
                 for _ in 0..budget {
-                    if run.advance(problem, Goal::StepTowards(end))?.t == end {
+                    if reach(run, system, options, Goal::StepTowards(end))?.t == end {
                         return Ok(run.history().take().expect("it was given"));
                     }
                 }
@@ -384,7 +397,8 @@ impl Engine {
                     Number(t)
                 );
                 Err(Error::new(ErrorKind::TooMuchWork, message))
-            });
+            };
+            let outcome = repeat();
             run.close();
             outcome
         })

@@ -33,11 +33,24 @@ impl Euler {
     }
 
     /// Makes `state` consistent at its own time, derivatives and all, with no marks of algebraic
-    /// variables: it takes a few steps of the signed size `size`, and extrapolates back.
-    pub fn settle(&mut self, problem: &mut Checked<'_>, size: f64) -> Result<bool, Error> {
+    /// variables: it takes a few steps of the signed size `size`, and extrapolates back. Time stands
+    /// still if it has not the `room` for them.
+    pub fn settle(
+        &mut self,
+        problem: &mut Checked<'_>,
+        size: f64,
+        room: f64,
+    ) -> Result<bool, Error> {
         let (t, mut converged_steps) = (self.state.t, 0);
+        let pace = if room > f64::from(MAX_ROUNDS + 1) * size.abs() {
+            size
+        } else {
+            0.0
+        };
         for round in 0..MAX_ROUNDS {
-            if converged_steps == 0 && !self.prepare(problem, size)? || !self.step(problem, size)? {
+            if converged_steps == 0 && !self.prepare(problem, size)?
+                || !self.step_with_clock(problem, size, pace)?
+            {
                 return Ok(false);
             }
             converged_steps = if self.converged {
@@ -62,9 +75,18 @@ impl Euler {
 
     /// Moves `state` on by a step of the size that was prepared. Gives `false` if the residual fails.
     pub fn step(&mut self, problem: &mut Checked<'_>, size: f64) -> Result<bool, Error> {
+        self.step_with_clock(problem, size, size)
+    }
+
+    fn step_with_clock(
+        &mut self,
+        problem: &mut Checked<'_>,
+        size: f64,
+        pace: f64,
+    ) -> Result<bool, Error> {
         let state = &mut self.state;
         memory::refill(&mut self.previous, state.y.iter().copied())?;
-        state.t += size;
+        state.t += pace;
         (state.y.iter_mut().zip(&state.yp)).for_each(|(y, yp)| *y += size * yp);
         for _ in 0..MAX_ITERATIONS {
             let at = state.point(&problem.options.params);

@@ -160,16 +160,14 @@ fn usual_remedy(kind: ErrorKind, code: i32) -> Option<&'static str> {
         ErrorKind::TooMuchWork => "check the model there, or stop before then with a `rootfn`",
         ErrorKind::TooMuchAcc => "raise `rtol` or `atol`",
         ErrorKind::ErrFail => {
-            "check that the start is consistent, put any jump of the model in `stop_times` or at a \
-             root (with a handler that calls `restart()`), or loosen `rtol` and `atol`"
+            "check that the start is consistent and that the model is not noisy, or loosen `rtol` \
+             and `atol`"
         }
         ErrorKind::ConvFail if matches!(code, IDA_LSETUP_FAIL | IDA_LSOLVE_FAIL) => {
             "try another `linsolver` or a better preconditioner"
         }
         ErrorKind::ConvFail => {
-            "check that the start is consistent and that the equations still have a solution here, \
-             put any jump of the model in `stop_times` or at a root (with a handler that calls \
-             `restart()`), or set `max_step_size` if it turns sharply"
+            "check that the start is consistent and that the equations still have a solution here"
         }
         ErrorKind::ConstrFail => "check that the true solution keeps the `constraints`",
         _ => return None,

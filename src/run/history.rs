@@ -41,6 +41,12 @@ impl History {
         Ok(())
     }
 
+    /// Forgets all from `t` on. A restart there must follow.
+    pub(super) fn rewind(&mut self, t: f64, direction: f64) {
+        (self.checkpoints).retain(|checkpoint| (t - checkpoint.t) * direction > 0.0);
+        self.dense.rewind(t, direction);
+    }
+
     fn begin_stretch(&mut self, t: f64, y: Vec<f64>, yp: Vec<f64>) -> Result<(), OutOfMemory> {
         if self.peaks.is_empty() {
             self.peaks = memory::filled(0.0, y.len())?;

@@ -4,13 +4,18 @@
 //! decides what happens next, and its `Stepper` has IDA take one step at a time.
 
 mod adapter;
+mod amendments;
 mod branches;
 mod engine;
 mod euler;
 mod failure;
+mod guard;
 mod handler;
 mod history;
+mod inspector;
 mod life_cycle;
+mod mark;
+mod outputs;
 mod projected;
 mod recorder;
 mod root_views;

@@ -104,6 +104,20 @@ impl Recorder {
         self.values.t.is_empty()
     }
 
+    /// How many output times have a row.
+    pub fn rows(&self) -> usize {
+        self.values.t.len()
+    }
+
+    /// Keeps the rows of the first `rows` output times, and all events.
+    pub fn truncate(&mut self, rows: usize) {
+        let (stored, Rows { t, y, ydot }) = (self.rows(), &mut self.values);
+        let extras = self.extras.iter_mut().map(|(_, values)| values);
+        for values in [t, y, ydot].into_iter().chain(extras) {
+            values.truncate(values.len() / stored.max(1) * rows);
+        }
+    }
+
     pub fn push(&mut self, row: &Row<'_>) -> Result<(), Error> {
         if row.flag != Flag::Success {
             return self.push_event(row);

@@ -3,6 +3,7 @@
 use super::euler::Euler;
 use super::state::State;
 use super::stepper::Stepper;
+use crate::audit::scatter;
 use crate::error::Error;
 use crate::events::{Junction, Path, Version};
 use crate::memory;
@@ -66,18 +67,6 @@ impl Displaced {
     }
 }
 
-/// A fixed number of either sign and of a size from 0.5 to 1, which looks random in both arguments.
-#[inline]
-pub(super) fn scatter(index: usize, direction: u32) -> f64 {
-    let seed = (index as u32)
-        .wrapping_add(direction.wrapping_mul(0x632b_e5ab))
-        .wrapping_add(1);
-    let mixed = seed.wrapping_mul(0x9e37_79b9);
-    let mixed = (mixed ^ (mixed >> 15)).wrapping_mul(0x85eb_ca6b);
-    let share = f64::from(mixed as i32) / f64::from(u32::MAX);
-    share + 0.5_f64.copysign(share)
-}
-
 pub(super) struct AlongStep<'v, 'p> {
     pub stepper: &'v mut Stepper,
     pub problem: &'v mut Checked<'p>,
@@ -104,6 +93,7 @@ impl AlongStep<'_, '_> {
         if !euler.settle(
             self.problem,
             span.moment().min(span.size.abs() / 4.0).copysign(span.size),
+            f64::INFINITY,
         )? {
             return Ok(None);
         }

@@ -6,7 +6,7 @@ use super::stepper::{Stepper, pass_on};
 use super::watch::message;
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind};
-use crate::events::{Span, Tracker};
+use crate::events::{Sides, Span, Tracker};
 use crate::ffi::flags;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, Options, Refusal};
@@ -115,9 +115,17 @@ impl Roots {
         }
     }
 
+    pub fn are_settled(&self) -> bool {
+        self.tracker.is_settled()
+    }
+
+    pub fn keep_sides(&self, sides: &mut Sides) -> Result<(), OutOfMemory> {
+        self.tracker.keep(sides)
+    }
+
     /// Follows the run back to an earlier time, with no event in between.
-    #[allow(dead_code)]
-    pub fn rewind(&mut self) {
+    pub fn rewind(&mut self, sides: &Sides) {
+        self.tracker.go_back(sides);
         self.change = Some(Change::Rewound);
     }
 

@@ -7,6 +7,9 @@ use crate::memory::{self, OutOfMemory};
 use crate::names::{Names, Number};
 use crate::results::Row;
 
+/// The variables and their derivatives.
+pub(crate) type Values<'v> = (&'v [f64], &'v [f64]);
+
 #[derive(Default)]
 pub(crate) struct State {
     pub t: f64,

@@ -1,11 +1,13 @@
 //! IDA with the state that it has reached: launching it, single steps, and reading the last one.
 
 use super::adapter::{Adapter, Work};
-use super::state::{State, refuse_overflow};
+use super::amendments::Amendments;
+use super::state::{State, Values, refuse_overflow};
 use crate::error::Error;
 use crate::events::Span;
 use crate::ffi::{Integrator, Probe, flags};
 use crate::kernels::passes;
+use crate::linear::{Plan, Trust};
 use crate::memory;
 use crate::problem::{
     Checked, Draft, InitCond, Message, Options, Provided, Request, Setback, callback_failed,
@@ -22,6 +24,11 @@ pub(super) struct Stepper {
     /// The last launch. A failure before the first step spoils IDA's own copy.
     origin: State,
     span: Span,
+    /// The step before, and the times of IDA's vectors now and before the last step.
+    span_before: Span,
+    vector_times: [f64; 2],
+    /// How much further the rounding of t has moved it than the steps have moved the state.
+    drift: f64,
     /// The counters up to the last launch.
     earlier: Stats,
     pub starter: Starter,
@@ -51,6 +58,9 @@ impl Stepper {
             integrals: memory::filled(0.0, options.quadratures)?,
             origin: State::default(),
             span: Span::default(),
+            span_before: Span::default(),
+            vector_times: [0.0; 2],
+            drift: 0.0,
             earlier: Stats::default(),
             starter: Starter::default(),
             recoveries: Vec::new(),
@@ -67,6 +77,83 @@ impl Stepper {
 
     pub fn span(&self) -> Span {
         self.span
+    }
+
+    pub fn span_before(&self) -> Span {
+        self.span_before
+    }
+
+    /// The state from which the last step was taken: the end of the step before, or a row within it.
+    pub fn state_before(&self) -> (&[f64], &[f64]) {
+        self.integrator.state_before()
+    }
+
+    pub fn time_before(&self) -> f64 {
+        self.vector_times[1]
+    }
+
+    pub fn drift(&self) -> f64 {
+        self.drift
+    }
+
+    /// The rejections by Newton's method and by the error test since the last launch.
+    pub fn failures(&self) -> [u64; 2] {
+        self.integrator.failures()
+    }
+
+    /// The quadratures and the sensitivities of the state.
+    pub fn extras(&mut self) -> [&mut [f64]; 2] {
+        let forward = self.work.forward.as_mut();
+        [
+            &mut self.integrals,
+            forward.map_or(&mut [], |forward| &mut forward.values),
+        ]
+    }
+
+    /// The `cj` of IDA's own matrix and its age in steps, if a direct solver holds its factors.
+    pub fn factors(&self) -> Option<(f64, u64)> {
+        self.integrator.factors()
+    }
+
+    /// Solves with those `factors`, and gives the solution and the error weights.
+    pub fn solve_with_factors(
+        &mut self,
+        problem: &mut Checked<'_>,
+        b: &[f64],
+    ) -> Result<Option<Values<'_>>, Error> {
+        let (problem, work) = (problem.reborrow(), &mut self.work);
+        let solved = self
+            .integrator
+            .solve_with_factors(&mut Adapter { problem, work }, b)?;
+        self.work.fatal.take().map_or(Ok(solved), Err)
+    }
+
+    pub fn plan(&self) -> &Plan {
+        &self.work.linear.plan
+    }
+
+    pub fn amendments(&mut self) -> &mut Amendments {
+        &mut self.work.amendments
+    }
+
+    pub fn is_untested(&self, j: usize, options: &Options) -> bool {
+        self.work.amendments.leaves_untested(j, options)
+    }
+
+    /// Whether it is set up as a new one would be.
+    pub fn is_unamended(&self) -> bool {
+        self.work.amendments.is_empty() && self.plan().trust == Trust::AsGiven
+    }
+
+    /// Changes the linear algebra for good. A launch must follow.
+    pub fn rely_on(&mut self, trust: Trust, problem: &Checked<'_>) -> Result<(), Error> {
+        self.earlier = self.integrator.stats().after(&self.earlier);
+        self.work.linear.repair(trust);
+        (self.integrator).follow(
+            &self.work.linear.plan,
+            problem.options,
+            problem.system.provided(),
+        )
     }
 
     pub fn origin(&self) -> &State {
@@ -95,6 +182,7 @@ impl Stepper {
         }
         self.earlier = Stats::default();
         self.starter.reset();
+        self.drift = 0.0;
         self.recoveries.clear();
     }
 
@@ -137,6 +225,11 @@ impl Stepper {
         correction: Option<(InitCond, f64)>,
     ) -> Result<Attempt, Error> {
         self.reinitialise(problem)?;
+        let (n, retests) = (self.len(), !self.work.amendments.tested.is_empty());
+        if retests {
+            self.integrator
+                .set_marks(&problem.options.differential_marks(n)?)?;
+        }
         if let Some((mode, horizon)) = correction {
             self.work.correcting_start = true;
             let attempt = self.call(problem, |ida, adapter| {
@@ -155,6 +248,10 @@ impl Stepper {
                 self.reinitialise(problem)?;
             }
             self.origin.set(self.t, self.integrator.state())?;
+        }
+        if retests {
+            self.integrator
+                .set_marks(&self.work.amendments.marks(n, problem.options)?)?;
         }
         if let Some(forward) = &mut self.work.forward {
             forward.make_consistent(problem, self.origin.point(&problem.options.params))?;
@@ -200,7 +297,10 @@ impl Stepper {
             end: self.t,
             ..Span::default()
         };
-        self.integrator.restart(self.t)?;
+        match self.work.amendments.order {
+            Some(order) => self.integrator.restart_with_order(self.t, order)?,
+            None => self.integrator.restart(self.t)?,
+        }
         self.integrator.restart_quadratures(&self.integrals)?;
         self.apply_tolerances(problem)
     }
@@ -242,12 +342,17 @@ impl Stepper {
         let stop = stop.filter(|stop| self.span.count == 0 || (stop - end).abs() <= reach);
         let attempt = self.call(problem, |ida, adapter| ida.step(adapter, towards, stop))?;
         let probe = self.integrator.probe();
+        self.span_before = self.span;
         self.span = Span {
             end: probe.time(),
             size: probe.last_step(),
             next: probe.current_step(),
             count: probe.steps(),
         };
+        self.vector_times = [self.span.end, self.vector_times[0]];
+        if self.span.count > self.span_before.count {
+            self.drift += (self.span.end - end) - self.span.size;
+        }
         Ok(attempt)
     }
 
@@ -297,7 +402,7 @@ impl Stepper {
 
     /// Makes the solution at `t`, within the last step, the state.
     pub fn move_to(&mut self, t: f64) -> Result<(), Error> {
-        self.t = t;
+        (self.t, self.vector_times[0]) = (t, t);
         self.integrator.return_to(t)?;
         self.read_extras(t)
     }
@@ -310,9 +415,14 @@ impl Stepper {
         }
     }
 
+    /// Whether `end_step_at` has moved the end of the last step.
+    pub fn is_step_moved(&mut self) -> bool {
+        self.span.end != self.integrator.probe().time()
+    }
+
     /// Takes the values that Newton's method has just left for the state.
     pub fn accept_step(&mut self) -> Result<(), Error> {
-        if self.span.end != self.integrator.probe().time() {
+        if self.is_step_moved() {
             return self.move_to(self.span.end);
         }
         self.t = self.span.end;

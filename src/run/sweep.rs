@@ -1,18 +1,16 @@
 //! A whole run over output times.
 
-use super::engine::{Engine, Opening, Values, with_problem};
+use super::engine::{Engine, Opening, with_problem};
 use super::handler::handle;
 use super::history::History;
-use super::life_cycle::{ActiveRun, Goal};
+use super::life_cycle::{ActiveRun, Finality, Goal};
+use super::outputs::{Outputs, Sink, Stored, Streamed};
 use super::recorder::Recorder;
+use super::state::Values;
 use crate::error::Error;
 use crate::events::check_ahead;
 use crate::problem::{Action, Options, System, Times};
-use crate::results::{Flag, Row, Solution};
-
-/// Receives each row as it is computed.
-type Sink<'s> = dyn FnMut(&Row<'_>) -> Result<(), Error> + 's;
-type Targets<'t> = dyn Iterator<Item = Result<f64, Error>> + 't;
+use crate::results::{Flag, Solution};
 
 impl Engine {
     pub fn solve(
@@ -44,8 +42,14 @@ impl Engine {
             direction,
             history,
         };
-        let rest = &mut times[1..].iter().copied().map(Ok);
-        let outcome = self.sweep(system, opening, rest, &mut |row| recorder.push(row));
+        let outcome = self.sweep(
+            system,
+            opening,
+            &mut Stored {
+                times,
+                recorder: &mut recorder,
+            },
+        );
 
         let mut history = self.take_history();
         if recorder.is_empty() {
@@ -87,20 +91,15 @@ impl Engine {
             direction,
             history,
         };
-        self.sweep(
-            system,
-            opening,
-            &mut second.map(Ok).into_iter().chain(times),
-            sink,
-        )
+        let times = &mut second.map(Ok).into_iter().chain(times);
+        self.sweep(system, opening, &mut Streamed { times, sink })
     }
 
     fn sweep(
         &mut self,
         system: &mut dyn System,
         opening: Opening<'_>,
-        times: &mut Targets<'_>,
-        sink: &mut Sink<'_>,
+        outputs: &mut dyn Outputs,
     ) -> Result<Flag, Error> {
         #[cfg(feature = "tracing")]
         let span = {
@@ -110,11 +109,7 @@ impl Engine {
         };
         let outcome = check_ahead(self.options.tstop, opening.t, opening.direction)
             .and_then(|()| self.begin(system, opening))
-            .and_then(|()| {
-                self.drive(false, |run, options| {
-                    visit(run, system, options, times, sink)
-                })
-            });
+            .and_then(|()| self.drive(false, |run, options| visit(run, system, options, outputs)));
         #[cfg(feature = "tracing")]
         if !span.is_disabled() {
             span.record("steps", self.stats().steps);
@@ -131,29 +126,38 @@ fn visit(
     run: &mut ActiveRun,
     system: &mut dyn System,
     options: &mut Options,
-    times: &mut Targets<'_>,
-    sink: &mut Sink<'_>,
+    outputs: &mut dyn Outputs,
 ) -> Result<Flag, Error> {
-    sink(&run.row(run.t(), Flag::Success, options))?;
+    outputs.push(&run.row(run.t(), Flag::Success, options))?;
     let mut last_flag = Flag::Success;
-    for target in times {
-        let target = target?;
+    while let Some(next) = outputs.next_time() {
+        let (target, finality) = next?;
         let mut reached = false;
         last_flag = Flag::Success;
         loop {
             options.interrupt.check()?;
             let arrival = with_problem(run, system, options, |run, problem| {
-                run.advance(problem, Goal::Time(target))
-            })?;
+                run.advance(problem, Goal::Time(target), finality)
+            });
+            let direction = run.direction().unwrap_or(0.0);
+            let Ok(Some(arrival)) = arrival else {
+                let has_taken_back =
+                    finality != Finality::Firm && outputs.take_back(run.t(), direction);
+                arrival?;
+                if has_taken_back {
+                    break;
+                }
+                continue;
+            };
             // An event on an output time gives that row too, from before the handler runs.
-            let passed = (arrival.t - target) * run.direction().unwrap_or(0.0) >= 0.0;
+            let passed = (arrival.t - target) * direction >= 0.0;
             if passed && !std::mem::replace(&mut reached, true) {
-                sink(&run.row(target, Flag::Success, options))?;
+                outputs.push(&run.row(target, Flag::Success, options))?;
             }
             if arrival.flag == Flag::Success {
                 break;
             }
-            sink(&run.row(arrival.t, arrival.flag, options))?;
+            outputs.push(&run.row(arrival.t, arrival.flag, options))?;
             if handle(run, system, options, arrival)? == Action::Stop {
                 return Ok(arrival.flag);
             }

@@ -1,4 +1,4 @@
-//! What happens after each step: dense output, reports and warnings, and the check for a stall.
+//! What happens after each step: dense output, reports and warnings.
 
 use super::history::History;
 use super::projected;
@@ -9,17 +9,12 @@ use crate::memory::OutOfMemory;
 use crate::names::{Bytes, Number};
 use crate::problem::{Checked, Message, Progress, Provided, callback_failed};
 
-/// Time has stalled if this many steps move it by no more than rounding does.
-const STALL_STEPS: u64 = 10_000;
-
 #[derive(Default)]
 pub(super) struct Watch {
     pub history: Option<History>,
     reports_progress: bool,
     /// Whether a warning that a Krylov solver struggles is still to come.
     minds_krylov: bool,
-    /// The time at the last multiple of [`STALL_STEPS`].
-    milestone: f64,
 }
 
 impl Watch {
@@ -28,13 +23,15 @@ impl Watch {
             history,
             reports_progress: provided.progress,
             minds_krylov: krylov && (provided.messages || cfg!(feature = "tracing")),
-            milestone: 0.0,
         }
     }
 
     pub fn restart(&mut self, stepper: &Stepper) -> Result<(), OutOfMemory> {
-        self.milestone = stepper.t();
         (self.history.as_mut()).map_or(Ok(()), |history| history.restart(stepper.origin()))
+    }
+
+    pub fn rewind(&mut self, t: f64, direction: f64) {
+        (self.history.iter_mut()).for_each(|history| history.rewind(t, direction));
     }
 
     #[inline]
@@ -83,24 +80,7 @@ impl Watch {
                 pass_on(problem, &[message(flags::IDA_WARNING, text)], t)?;
             }
         }
-        match span.count.is_multiple_of(STALL_STEPS) {
-            true => self.check_for_stall(t),
-            false => Ok(()),
-        }
-    }
-
-    /// Without this, a run with no step limit could creep towards one time for ever.
-    fn check_for_stall(&mut self, t: f64) -> Result<(), Error> {
-        let advance = (t - std::mem::replace(&mut self.milestone, t)).abs();
-        if advance > 100.0 * f64::EPSILON * t.abs() * STALL_STEPS as f64 {
-            return Ok(());
-        }
-        let message = format!(
-            "time has stalled at t = {}: the last {STALL_STEPS} steps advanced it by {}",
-            Number(t),
-            Number(advance)
-        );
-        Err(Error::new(ErrorKind::TooMuchWork, message).with_code(flags::IDA_TOO_MUCH_WORK))
+        Ok(())
     }
 }
 

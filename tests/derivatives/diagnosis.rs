@@ -160,7 +160,7 @@ fn index_three_is_named_with_a_remedy_that_works() -> Result<()> {
 fn a_low_step_limit_comes_with_an_estimate() -> Result<()> {
     let (y, yp) = ([1.0, 0.0, -1.0], [0.0, -1.0, 0.0]);
     for (limited, free) in both_ways(Oscillator).into_iter().zip(both_ways(Oscillator)) {
-        let error = run(limited, 100.0, &y, &yp).unwrap_err();
+        let error = run(limited.max_steps(500), 100.0, &y, &yp).unwrap_err();
         let solution = run(free.max_steps(10_000), 100.0, &y, &yp)?;
         assert!((solution.values.y[[1, 0]] - 100_f64.cos()).abs() < 1e-5);
         let steps = solution.stats.steps;
@@ -208,7 +208,8 @@ fn krylov_without_a_preconditioner_is_told_to_get_one() -> Result<()> {
     let (u, up) = heat_start(2001);
     let solve = |linsolver| {
         let [builder, _] = both_ways(Heat);
-        (builder.rtol(1e-6).atol(1e-8).linsolver(linsolver).build()?).solve([0.0, 0.1], &u, &up)
+        let builder = builder.rtol(1e-6).atol(1e-8).max_steps(500);
+        (builder.linsolver(linsolver).build()?).solve([0.0, 0.1], &u, &up)
     };
     let error = solve(LinSolver::spgmr()).unwrap_err();
     println!("{error}\n");
@@ -406,7 +407,8 @@ fn counting<'a>(mut on_call: impl FnMut(u64) -> Result<()> + Send + 'a) -> Build
 fn count(builder: Builder<'_, u64>, n: usize) -> (Result<Solution, Error>, u64, u64) {
     let mut solver = builder.build().unwrap();
     let result = solver.solve([0.0, 1.0], vec![1.0; n], vec![-1.0; n]);
-    let own = solver.stats().res_evals + solver.stats().lin_res_evals;
+    let stats = solver.stats();
+    let own = stats.res_evals + stats.lin_res_evals + stats.audit_res_evals;
     (result, own, solver.data() - own)
 }
 

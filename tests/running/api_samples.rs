@@ -53,7 +53,7 @@ fn a_closure_borrows_locals() -> anyhow::Result<()> {
     .solve([0.0, 1.0], [1.0], [-0.5])?;
     assert_eq!(
         calls,
-        solution.stats.res_evals + solution.stats.lin_res_evals
+        solution.stats.res_evals + solution.stats.lin_res_evals + solution.stats.audit_res_evals
     );
     drop(rates);
     Ok(())

@@ -111,9 +111,15 @@ fn the_comparison_says_that_c_gives_up_there() {
 }
 
 #[test]
-fn without_a_correction_the_wrong_derivative_is_named() {
-    let builder = Ida::autodiff(Circuit).params([1.0]).names(["v", "i"]);
-    let mut solver = builder.build().unwrap();
+fn without_a_correction_the_wrong_derivative_is_put_right_or_named() {
+    let builder = || Ida::autodiff(Circuit).params([1.0]).names(["v", "i"]);
+    let solution = builder()
+        .build()
+        .unwrap()
+        .solve([0.0, 1.0], [0.0; 2], [0.0; 2]);
+    assert_near(solution.unwrap().values.y[[1, 0]], voltage(1.0), 2e-6);
+
+    let mut solver = builder().safeguards(false).build().unwrap();
     let result = solver.solve([0.0, 1.0], [0.0, 0.0], [0.0, 0.0]);
     let words = ["yp[1] (i) is 0, and the step saw 1."];
     let error = failure(result, ErrorKind::ErrFail, &words);
@@ -125,14 +131,17 @@ fn without_a_correction_the_wrong_derivative_is_named() {
 }
 
 #[test]
-fn a_jump_just_after_the_start_is_still_an_error() {
+fn a_jump_just_after_the_start_is_crossed() {
     for t0 in [0.0, 1.0] {
         let builder = Ida::mass_form(&[("v", 1.0), ("i", 0.0)], |t, y, f| {
             (f[0], f[1]) = (y[1], f64::from(t > t0) - y[0] - y[1]);
         });
         let result = builder.build().unwrap().solve_from([t0, 2.0], [0.0, 0.0]);
-        let error = failure(result, ErrorKind::ErrFail, &["jump"]);
-        assert_eq!(error.t(), Some(t0));
+        assert_near(
+            result.unwrap().values.y[[1, 0]],
+            1.0 - (t0 - 2.0).exp(),
+            1e-5,
+        );
     }
 }
 

@@ -124,7 +124,8 @@ fn the_guard_makes_few_calls_and_counts_them_apart() {
     assert_eq!(guarded.stats.lin_res_evals, plain.stats.lin_res_evals);
     assert_eq!(plain.stats.audit_res_evals, 0);
     assert!(
-        guarded.stats.audit_res_evals < plain.stats.lin_res_evals / 10,
+        100 * guarded.stats.audit_res_evals
+            < 8 * (plain.stats.res_evals + plain.stats.lin_res_evals + plain.stats.prec_res_evals),
         "{:?}",
         guarded.stats
     );

@@ -33,8 +33,8 @@ impl<'a, D> Builder<'a, D> {
 
     /// `count` root functions `|t, y, yp, g|`. The solver pauses wherever one changes sign.
     ///
-    /// A zero at the start is not reported, and two crossings within one internal step are missed
-    /// (see [`max_step_size`](Self::max_step_size)). Values must be finite.
+    /// A zero at the start is not reported. Two crossings within one internal step both are, and so
+    /// is a [jump](crate::Crossing::jumped) across zero in a restart. Values must be finite.
     pub fn rootfn<R: Outcome>(
         self,
         count: usize,

@@ -29,7 +29,8 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The absolute tolerance of every variable; 1e-12 by default.
+    /// The absolute tolerance of every variable. By default it is 1e-12, and less for a solution that
+    /// lies near or below that as a whole, or for such a variable that grows by itself.
     pub fn atol(mut self, atol: f64) -> Self {
         self.options.tolerances.atol = Absolute::Shared(atol);
         self
@@ -47,7 +48,7 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The most internal steps between two output times or events; 500 by default. With
+    /// The most internal steps between two output times or events; a million by default. With
     /// `usize::MAX` there is no limit, but a run in which time stalls still ends.
     pub fn max_steps(mut self, steps: usize) -> Self {
         self.options.max_steps = Some(steps);
@@ -61,8 +62,8 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The largest step; unlimited by default. IDA can step over a closure's brief pulse that it
-    /// never samples. Set this below the pulse's length, or use
+    /// The largest step; unlimited by default. A closure's brief pulse is missed if it touches no
+    /// step, output time or stop time. Set this below its length, or use
     /// [`stop_times`](Self::stop_times).
     pub fn max_step_size(mut self, size: f64) -> Self {
         self.options.max_step_size = Some(size);
@@ -195,8 +196,7 @@ impl<D> Builder<'_, D> {
 
     /// Like [`tstop`](Self::tstop), several times over and in any order. A run skips those that are
     /// not ahead of its start. Where the equations jump, have [`ontstop`](Self::ontstop) call
-    /// [`restart`](crate::Event::restart) and continue. The restart evaluates the equations at the
-    /// stop time itself, so switch them in the handler, or on `t >= stop` in a forward run.
+    /// [`restart`](crate::Event::restart) and continue.
     pub fn stop_times(mut self, times: impl Floats) -> Self {
         self.options.stop_times = self.floats("stop_times", times);
         self.options.stop_times.sort_unstable_by(f64::total_cmp);
@@ -287,7 +287,8 @@ impl<D> Builder<'_, D> {
     }
 
     /// Whether to guard against the ways in which C IDA goes wrong; on by default. With `false`, a
-    /// run makes C IDA's calls and no others.
+    /// run makes C IDA's calls and no others: no audit, no recovery and no added events. See
+    /// [Reliability](crate::manual::reliability).
     pub fn safeguards(mut self, on: bool) -> Self {
         self.options.skip_safeguards = !on;
         self

@@ -34,6 +34,14 @@ pub(crate) struct Tracker {
     work: [Vec<f64>; 6],
 }
 
+/// What a tracker knew at one time, for a run that goes back there.
+#[derive(Default)]
+pub(crate) struct Sides {
+    functions: Vec<Function>,
+    t: f64,
+    g: Vec<f64>,
+}
+
 impl Tracker {
     /// Prepares for `count` functions of which nothing is known.
     pub fn reset(
@@ -74,6 +82,26 @@ impl Tracker {
     /// Whether some function has been zero ever since the last restart.
     pub fn any_at_rest(&self) -> bool {
         self.g.contains(&0.0)
+    }
+
+    /// Whether every function is on its side beyond doubt.
+    pub fn is_settled(&self) -> bool {
+        self.functions
+            .iter()
+            .all(|function| function.band.is_none())
+    }
+
+    pub fn keep(&self, sides: &mut Sides) -> Result<(), OutOfMemory> {
+        sides.t = self.t;
+        memory::refill(&mut sides.functions, self.functions.iter().cloned())?;
+        memory::refill(&mut sides.g, self.g.iter().copied())
+    }
+
+    /// Goes back to what `keep` kept of these same functions. `start` must follow.
+    pub fn go_back(&mut self, sides: &Sides) {
+        self.t = sides.t;
+        self.functions.clone_from_slice(&sides.functions);
+        self.g.copy_from_slice(&sides.g);
     }
 
     /// Takes the sides as they are at `t`. With `keep`, so does only a function that is not on its

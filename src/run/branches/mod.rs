@@ -70,7 +70,7 @@ impl Branches {
         // Rewritten equations show only the branch that they are on.
         let is_whole = problem.system.model().is_some() && !problem.options.rewritten;
         self.active = problem.options.safeguards() && is_whole;
-        (self.reviewed, self.quiet_until, self.due) = (None, None, None);
+        (self.reviewed, self.quiet_until, self.due, self.limit) = (None, None, None, None);
         (self.last_switch, self.last_step) = (t, 0.0);
         self.step_start = t;
     }

@@ -1,6 +1,8 @@
 //! Moving a run on, one step at a time, until there is something to report.
 
+use super::ladder::Hitch;
 use super::{ActiveRun, Restart, Stage};
+use crate::audit::Pace;
 use crate::error::{Error, ErrorKind, require};
 use crate::events::check_ahead;
 use crate::ffi::flags;
@@ -19,6 +21,16 @@ pub(crate) enum Goal {
     StepTowards(f64),
 }
 
+/// Whether a repair may take back the row at the goal.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Finality {
+    /// No, since the user sees it at once.
+    Firm,
+    Provisional,
+    /// No, and it makes the provisional ones firm.
+    Last,
+}
+
 /// Where a run came to rest, and why. Its state belongs to `t`, up to rounding.
 #[derive(Clone, Copy)]
 pub(crate) struct Arrival {
@@ -32,10 +44,31 @@ pub(crate) fn indistinguishable(a: f64, b: f64) -> bool {
 }
 
 impl ActiveRun {
-    /// Moves on to the goal, or to an event on the way.
-    pub fn advance(&mut self, problem: &mut Checked<'_>, goal: Goal) -> Result<Arrival, Error> {
+    /// Moves on to the goal, or to an event on the way. Gives nothing if the run has to restart first,
+    /// perhaps from an earlier time or with other tolerances.
+    pub fn advance(
+        &mut self,
+        problem: &mut Checked<'_>,
+        goal: Goal,
+        finality: Finality,
+    ) -> Result<Option<Arrival>, Error> {
+        let outcome = self.try_advance(problem, goal, finality);
+        match outcome {
+            Ok(None) => self.leg_steps += 1,
+            _ => self.leg_steps = 0,
+        }
+        outcome
+    }
+
+    #[inline]
+    fn try_advance(
+        &mut self,
+        problem: &mut Checked<'_>,
+        goal: Goal,
+        finality: Finality,
+    ) -> Result<Option<Arrival>, Error> {
         let (Goal::Time(target) | Goal::StepTowards(target)) = goal;
-        let arrival = |t, flag| Ok(Arrival { t, flag });
+        let arrival = |t, flag| Ok(Some(Arrival { t, flag }));
         if self.direction.is_none() && indistinguishable(self.t(), target) {
             require!(
                 goal == Goal::Time(target),
@@ -50,74 +83,90 @@ impl ActiveRun {
             self.direction = Some(direction);
         }
         let direction = self.direction.expect("it has just been set");
-        loop {
-            self.restart_if_due(problem)?;
-            let (now, span) = (self.t(), self.stepper.span());
-            let fresh = span.count == 0;
-            let here =
-                |t: f64| (t - now) * direction <= 0.0 || (fresh && indistinguishable(now, t));
-            let arrived = goal == Goal::Time(target) && here(target);
-            let stop = self.stops.next(&problem.options.stop_times, direction);
-            let stop_here = stop.filter(|&stop| here(stop) && (arrived || fresh));
-            // A time within rounding of a stop time counts as that time.
-            let adjoins = |stop: &f64| {
-                let longest_step = 3.0 * (stop - self.stepper.origin().t).abs();
-                (stop - target).abs() <= 100.0 * f64::EPSILON * (stop.abs() + longest_step)
-            };
-            let aim = match fresh && here(target) {
-                // A mere hint may have been overtaken.
-                true => problem.options.initcond_horizon(now, self.direction),
-                false => stop
-                    .filter(|stop| !self.roots.is_empty() && adjoins(stop))
-                    .unwrap_or(target),
-            };
-            if fresh {
-                let (stepper, will_step) = (&self.stepper, !arrived && stop_here.is_none());
-                let jump = self.roots.after_launch(
-                    stepper,
-                    problem,
-                    &mut self.euler,
-                    (aim, stop),
-                    will_step,
-                )?;
-                if let Some(t) = jump {
-                    self.roots
-                        .note_event(&self.stepper, problem, &mut self.euler)?;
-                    return arrival(t, Flag::RootReturn);
-                }
-            }
-            if let Some(stop) = stop_here {
-                self.stops.pass(stop);
-                return arrival(stop, Flag::TstopReturn);
-            }
-            if arrived {
-                return arrival(target, Flag::Success);
-            }
-            if stop.is_some_and(|stop| (stop - span.end) * direction < 0.0) {
-                // IDA has stepped past it. The state may not meet tolerances just tightened.
-                self.request(Restart::Corrected);
-                continue;
-            }
-            if fresh {
-                self.choose_first_step(problem.options, aim)?;
-            }
-            let leg = Leg {
-                correcting_start: false,
-                from: now,
-                target: aim,
-                steps: 0,
-            };
-            if let Some(flag) = self.travel(problem, goal, leg, stop)? {
-                (self.stepper.check_finite(problem.options))
-                    .and_then(|()| self.stepper.project(problem))
-                    .inspect_err(|_| self.abandon())?;
-                if flag != Flag::Success {
-                    self.roots
-                        .note_event(&self.stepper, problem, &mut self.euler)?;
-                }
-                return arrival(self.t(), flag);
+        self.restart_if_due(problem)?;
+        let (now, span) = (self.t(), self.stepper.span());
+        let fresh = span.count == 0;
+        let here = |t: f64| (t - now) * direction <= 0.0 || (fresh && indistinguishable(now, t));
+        let arrived = goal == Goal::Time(target) && here(target);
+        let stop = self.stops.next(&problem.options.stop_times, direction);
+        let stop_here = stop.filter(|&stop| here(stop) && (arrived || fresh));
+        // A time within rounding of a stop time counts as that time.
+        let adjoins = |stop: &f64| {
+            let longest_step = 3.0 * (stop - self.stepper.origin().t).abs();
+            (stop - target).abs() <= 100.0 * f64::EPSILON * (stop.abs() + longest_step)
+        };
+        let aim = match fresh && here(target) {
+            // A mere hint may have been overtaken.
+            true => problem.options.initcond_horizon(now, self.direction),
+            false => stop
+                .filter(|stop| !self.roots.is_empty() && adjoins(stop))
+                .unwrap_or(target),
+        };
+        if fresh {
+            let (stepper, will_step) = (&self.stepper, !arrived && stop_here.is_none());
+            let jump = self.roots.after_launch(
+                stepper,
+                problem,
+                &mut self.euler,
+                (aim, stop),
+                will_step,
+            )?;
+            if let Some(t) = jump {
+                self.roots
+                    .note_event(&self.stepper, problem, &mut self.euler)?;
+                return arrival(t, Flag::RootReturn);
             }
         }
+        if let Some(stop) = stop_here {
+            self.stops.pass(stop);
+            self.guard.commit();
+            return arrival(stop, Flag::TstopReturn);
+        }
+        if arrived {
+            return arrival(target, Flag::Success);
+        }
+        if stop.is_some_and(|stop| (stop - span.end) * direction < 0.0) {
+            // IDA has stepped past it. The state may not meet tolerances just tightened.
+            self.request(Restart::Corrected);
+            return Ok(None);
+        }
+        if fresh {
+            self.choose_first_step(problem.options, aim)?;
+        }
+        let leg = Leg {
+            correcting_start: false,
+            from: now,
+            target: aim,
+            steps: self.leg_steps,
+        };
+        let Some(flag) = self.travel(problem, goal, leg, stop)? else {
+            return Ok(None);
+        };
+        let (t, options) = (self.t(), problem.options);
+        self.stepper
+            .check_finite(options)
+            .inspect_err(|_| self.abandon())?;
+        if options.safeguards() {
+            let reviewed = self.review_row(problem, flag, finality);
+            // The tracker has passed the root, so a run that went on would lose it.
+            if reviewed.is_err() && flag == Flag::RootReturn && self.stage == Stage::Stepping {
+                self.abandon();
+            }
+            if reviewed? {
+                return Ok(None);
+            }
+        }
+        self.stepper
+            .project(problem)
+            .inspect_err(|_| self.abandon())?;
+        if flag == Flag::TstopReturn {
+            self.stops.pass(t);
+        }
+        if flag != Flag::Success {
+            self.roots
+                .note_event(&self.stepper, problem, &mut self.euler)?;
+        }
+        arrival(t, flag)
     }
 
     fn choose_first_step(&mut self, options: &Options, aim: f64) -> Result<(), Error> {
@@ -125,7 +174,10 @@ impl ActiveRun {
         // IDA tries a thousandth of the way, and must not lose that in the rounding of t.
         let least = 4.0 * f64::EPSILON * t.abs();
         let too_near = (1e-3 * (aim - t).abs() < least).then_some(least);
-        let size = options.first_step_size.or(too_near);
+        let size = options
+            .first_step_size
+            .or(self.ladder.first_step.take())
+            .or(too_near);
         self.stepper
             .set_first_step(size.map_or(0.0, |size| size.copysign(aim - t)))
     }
@@ -142,7 +194,11 @@ impl ActiveRun {
         let direction = self.direction.unwrap_or(1.0);
         self.stepper.forget_setback();
         // The time up to which there is nothing to report.
-        let mut clear = leg.from;
+        let (mut clear, mut is_new) = (leg.from, false);
+        let guarded = options.safeguards();
+        if guarded {
+            self.guard.depart(&mut self.stepper, &self.roots)?;
+        }
         loop {
             (self.branches.review(&mut self.stepper, problem, aim, stop))
                 .map_err(|error| self.stand_at(clear, error, options))?;
@@ -151,13 +207,23 @@ impl ActiveRun {
                 let resolution = span.resolution();
                 let passed = matches!(goal, Goal::Time(_)) && (span.end - aim) * direction >= 0.0;
                 let end = if passed { aim } else { span.end };
+                if self.branches.is_due() {
+                    self.guard.schedule.demand();
+                }
+                if guarded && self.guard.is_due(&self.stepper, end, is_new) {
+                    match self.review_step(problem, (end, aim), is_new) {
+                        Ok(false) => {}
+                        Ok(true) => return Ok(None),
+                        Err(error) => return Err(self.stand_at(clear, error, options)),
+                    }
+                }
                 if !self.roots.is_empty() {
                     match self.roots.search(
                         &mut self.stepper,
                         problem,
                         &mut self.euler,
                         end,
-                        leg.steps > 0,
+                        is_new,
                     ) {
                         Ok(None) => {}
                         Ok(Some(root)) => {
@@ -170,19 +236,19 @@ impl ActiveRun {
                 if let Some(stop) =
                     stop.filter(|&stop| (span.end - stop).abs() <= resolution && wants(stop))
                 {
-                    self.stops.pass(stop);
                     return self.stepper.move_to(stop).map(|()| Some(Flag::TstopReturn));
                 }
-                if passed
-                    || (matches!(goal, Goal::StepTowards(_)) && (leg.steps > 0 || clear != end))
-                {
-                    match !passed && leg.steps > 0 && self.roots.is_empty() {
+                if passed || (matches!(goal, Goal::StepTowards(_)) && (is_new || clear != end)) {
+                    match !passed && is_new && self.roots.is_empty() {
                         true => self.stepper.accept_step()?,
                         false => self.stepper.move_to(end)?,
                     }
                     return Ok(Some(Flag::Success));
                 }
                 clear = end;
+                if Pace::is_due(span.count) && self.review_pace(problem, leg, is_new)? {
+                    return Ok(None);
+                }
             }
             if self.branches.is_due() {
                 if span.count > 0 {
@@ -201,11 +267,15 @@ impl ActiveRun {
                     .map(|()| None);
             }
             let stop = self.branches.nearer(stop, &self.stepper, aim);
+            let halt = self.repairs.halt_beyond(span, direction);
+            let nearer =
+                |halt: &f64| stop.is_none_or(|stop| (stop - halt) * direction > span.resolution());
             let attempt = self
                 .stepper
-                .step(problem, aim, stop)
+                .step(problem, aim, halt.filter(nearer).or(stop))
                 .inspect_err(|_| self.abandon())?;
             leg.steps += self.stepper.span().count - span.count;
+            (self.leg_steps, is_new) = (leg.steps, true);
             let breakdown = match attempt {
                 Err(breakdown) => breakdown,
                 Ok(()) => {
@@ -229,6 +299,9 @@ impl ActiveRun {
     /// Leaves the run at `t`, within the last step and fit to go on, and gives `error` back.
     #[cold]
     fn stand_at(&mut self, t: f64, error: Error, options: &Options) -> Error {
+        if matches!(self.stage, Stage::Due(_) | Stage::Broken) {
+            return error;
+        }
         let t = match error.kind() {
             ErrorKind::EventPileUp => self.roots.searched(),
             _ => t,
@@ -245,7 +318,7 @@ impl ActiveRun {
 
     /// Returns to the last good state, and either arranges another try or explains the failure.
     #[cold]
-    fn break_down(
+    pub(super) fn break_down(
         &mut self,
         problem: &mut Checked<'_>,
         breakdown: Breakdown,
@@ -264,11 +337,13 @@ impl ActiveRun {
             self.stepper.return_to_origin();
             self.request(Restart::AsIs);
             if tries_again {
+                let trouble = "the first step failed over the derivative of an algebraic variable";
+                self.note(self.t(), trouble, "with the rate that the step saw");
                 return Ok(());
             }
         } else {
             let span = self.stepper.span();
-            let moved = match code == flags::IDA_TOO_MUCH_WORK && breakdown.fatal.is_none() {
+            let moved = match code == flags::IDA_TOO_MUCH_WORK {
                 true => self.stepper.accept_step(),
                 false => self.stepper.move_to(span.clamp(clear)),
             };
@@ -282,6 +357,9 @@ impl ActiveRun {
             {
                 self.abandon();
             }
+        }
+        if breakdown.fatal.is_none() && self.recover(problem, Hitch::Failure(code), leg)? {
+            return Ok(());
         }
         Err(failure::explain(&mut self.stepper, problem, breakdown, leg))
     }

@@ -1,20 +1,27 @@
 //! A run: its stages, and the one way to restart it.
 
 mod advance;
+mod ladder;
+mod repair;
+mod review;
 
 use std::sync::Arc;
 
-pub(super) use advance::Arrival;
+pub(super) use advance::{Arrival, Finality};
 pub(crate) use advance::{Goal, indistinguishable};
 
+use self::ladder::Ladder;
+use self::repair::Repairs;
 use super::branches::Branches;
 use super::euler::Euler;
 use super::failure::{self, Leg};
+use super::guard::Guard;
 use super::history::History;
 use super::roots::Roots;
 use super::state::refuse_overflow;
 use super::stepper::Stepper;
 use super::watch::Watch;
+use crate::audit::{Magnitude, Pace};
 use crate::autodiff::Point;
 use crate::error::{Error, require};
 use crate::events::Stops;
@@ -32,6 +39,15 @@ pub(super) struct ActiveRun {
     branches: Branches,
     euler: Euler,
     watch: Watch,
+    guard: Guard,
+    repairs: Repairs,
+    ladder: Ladder,
+    pace: Pace,
+    magnitude: Magnitude,
+    /// The time from which the user last started it.
+    start: f64,
+    /// The steps since it last came to rest, those that a repair has taken back included.
+    leg_steps: u64,
     /// Tolerances that replace those of the settings, for this run.
     pub tolerances: Option<Arc<Tolerances>>,
 }
@@ -53,6 +69,8 @@ enum Stage {
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(super) enum Restart {
+    /// From an earlier state, to which it may go back once more.
+    Rewound,
     AsIs,
     /// With the derivatives and the algebraic variables computed anew, if the settings ask for it.
     Corrected,
@@ -69,6 +87,13 @@ impl ActiveRun {
             branches: Branches::default(),
             euler: Euler::default(),
             watch: Watch::default(),
+            guard: Guard::default(),
+            repairs: Repairs::default(),
+            ladder: Ladder::default(),
+            pace: Pace::default(),
+            magnitude: Magnitude::default(),
+            start: 0.0,
+            leg_steps: 0,
             tolerances: None,
         })
     }
@@ -89,8 +114,9 @@ impl ActiveRun {
         !matches!(self.stage, Stage::Closed | Stage::Broken)
     }
 
-    pub fn is_broken(&self) -> bool {
-        self.stage == Stage::Broken
+    /// Whether the next run may have its memory.
+    pub fn is_reusable(&self) -> bool {
+        self.stage != Stage::Broken && self.stepper.is_unamended()
     }
 
     pub fn close(&mut self) {
@@ -115,7 +141,7 @@ impl ActiveRun {
         let mut stats = self.stepper.stats();
         stats.root_evals = self.roots.calls();
         stats.audit_res_evals += self.euler.fresh.calls() + self.branches.calls();
-        stats.audit_res_evals += self.stepper.starter.calls();
+        stats.audit_res_evals += self.stepper.starter.calls() + self.guard.inspector.screen.calls;
         stats
     }
 
@@ -150,6 +176,8 @@ impl ActiveRun {
         let adjoint = history.as_ref().is_some_and(History::is_in_stretches);
         (self.branches).begin(adjoint || options.sensitivity_count() > 0);
         self.euler.fresh.reset();
+        self.guard.inspector.reset();
+        self.magnitude = Magnitude::default();
         self.watch = Watch::new(
             history,
             problem.system.provided(),
@@ -170,6 +198,16 @@ impl ActiveRun {
         self.stepper.place(t, state);
         self.direction = None;
         self.stops.start_at(t);
+        self.guard.schedule.reset();
+        (self.repairs, self.ladder) = Default::default();
+        (self.start, self.leg_steps) = (t, 0);
+        self.commit();
+    }
+
+    /// Makes the state one that no repair goes behind, and beyond which the equations may differ.
+    fn commit(&mut self) {
+        self.guard.commit();
+        self.guard.inspector.verdict.forget_indices();
     }
 
     /// Restarts from a state of the user's, from which the run may go either way.
@@ -250,10 +288,13 @@ impl ActiveRun {
         };
         self.roots.keep_state(&self.stepper)?;
         self.stepper.count_restart();
-        (self
-            .branches
-            .cross(&mut self.stepper, problem, &mut self.euler))
-        .inspect_err(|_| self.abandon())?;
+        if restart != Restart::Rewound {
+            self.commit();
+            let crossed = self
+                .branches
+                .cross(&mut self.stepper, problem, &mut self.euler);
+            crossed.inspect_err(|_| self.abandon())?;
+        }
         problem.nudge_inside(self.stepper.state_mut().0);
         // `InitCond::Y0` would throw away the state that the run has reached.
         let corrects = restart == Restart::Corrected && problem.options.initcond.is_some();
@@ -289,6 +330,8 @@ impl ActiveRun {
         }
         self.watch.restart(&self.stepper)?;
         self.branches.after_launch(problem, self.t());
+        self.guard.launch();
+        self.pace.launch(self.t());
         self.stage = Stage::Launched {
             corrected: correction.is_some(),
         };
@@ -322,6 +365,9 @@ impl ActiveRun {
         );
         if t == now || size == 0.0 {
             return Ok(self.to_step(t, Flag::Success, options)?);
+        }
+        if options.safeguards() {
+            self.review_aside(problem, t)?;
         }
         if options.rewritten {
             let step = (self

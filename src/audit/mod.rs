@@ -1,0 +1,15 @@
+//! Is an accepted step true, and is the run getting anywhere? Nothing here knows the integrator.
+
+mod jump;
+mod magnitude;
+mod pace;
+mod schedule;
+mod screen;
+mod verdict;
+
+pub(crate) use jump::find_jump;
+pub(crate) use magnitude::Magnitude;
+pub(crate) use pace::{Pace, Slowness};
+pub(crate) use schedule::Schedule;
+pub(crate) use screen::{Screen, scatter};
+pub(crate) use verdict::{Case, Verdict};

@@ -1,0 +1,73 @@
+//! Telling a run that advances from one that stalls or crawls.
+
+/// The pace is judged after this many steps.
+const WINDOW: u64 = 100;
+/// Honest runs reach 20 successive windows that crawl.
+const CRAWL_WINDOWS: u32 = 25;
+/// A run that no recovery could speed up is ended after this many windows.
+const PATIENCE: u32 = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Slowness {
+    /// Steps move time by little more than its rounding.
+    Stall,
+    /// Newton's method fails in every third step.
+    NewtonCrawl,
+    /// The error test rejects two attempts for three steps.
+    ErrorCrawl,
+    /// It has stalled for long, or limps too slowly to arrive: the last `steps` gained `advance`.
+    Hopeless { steps: u64, advance: f64 },
+}
+
+#[derive(Default)]
+pub(crate) struct Pace {
+    /// At the start of the window: the time, and the failures of Newton's method and the error test.
+    t: f64,
+    failures: [u64; 2],
+    /// The successive windows that crawl.
+    crawling: u32,
+    /// The successive windows that are too slow, and the time at which they began.
+    slow: (u32, f64),
+}
+
+impl Pace {
+    pub fn launch(&mut self, t: f64) {
+        *self = Self {
+            t,
+            ..Self::default()
+        };
+    }
+
+    /// Whether step number `count` since the launch ends a window.
+    #[inline]
+    pub fn is_due(count: u64) -> bool {
+        count.is_multiple_of(WINDOW)
+    }
+
+    /// Ends a window at `t`, with these `failures` since the launch. A run at the `least` speed, in
+    /// time per step, would use up its steps many times over.
+    pub fn judge(&mut self, t: f64, failures: [u64; 2], least: f64) -> Option<Slowness> {
+        let [newton, error] = [0, 1].map(|kind| failures[kind] - self.failures[kind]);
+        let start = std::mem::replace(&mut self.t, t);
+        self.failures = failures;
+        let speed = (t - start).abs() / WINDOW as f64;
+        let stalls = speed <= 100.0 * f64::EPSILON * t.abs();
+        let limps = speed < least && newton + error >= 15;
+        self.slow = match self.slow {
+            _ if !stalls && !limps => (0, t),
+            (0, _) => (1, start),
+            (windows, since) => (windows + 1, since),
+        };
+        let crawls = newton >= 35 || error >= 70;
+        self.crawling = if crawls { self.crawling + 1 } else { 0 };
+        if self.slow.0 >= PATIENCE {
+            let (steps, advance) = (u64::from(self.slow.0) * WINDOW, (t - self.slow.1).abs());
+            return Some(Slowness::Hopeless { steps, advance });
+        }
+        match (self.crawling == CRAWL_WINDOWS, newton >= 35) {
+            (true, true) => Some(Slowness::NewtonCrawl),
+            (true, false) => Some(Slowness::ErrorCrawl),
+            _ => (stalls && self.slow.0 <= 3).then_some(Slowness::Stall),
+        }
+    }
+}

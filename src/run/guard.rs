@@ -1,0 +1,338 @@
+//! Auditing the steps of a run, and keeping the states to which it can go back.
+
+use super::inspector::{Inspector, Limits, Offence, Scene, Spot};
+use super::mark::Mark;
+use super::roots::Roots;
+use super::stepper::Stepper;
+use crate::audit::Schedule;
+use crate::error::Error;
+
+/// The point of a step that no period of an input divides evenly.
+const GOLDEN: f64 = 0.618_033_988_749_895;
+/// For the interpolant. Honest runs reach 56, and the faults that we know begin at 18,000.
+const BETWEEN: Limits = Limits {
+    screen: 10.0,
+    verdict: 100.0,
+};
+/// The same after an alarm.
+const VIGILANT: Limits = Limits {
+    screen: 5.0,
+    verdict: 40.0,
+};
+/// For the end of a step, which Newton's method should have left within a third.
+const AT_END: Limits = Limits {
+    screen: 1.5,
+    verdict: 2.0,
+};
+/// For a single end of a step, with nothing to confirm it.
+const UNCONFIRMED: Limits = Limits {
+    screen: 5.0,
+    verdict: 30.0,
+};
+
+/// A step that IDA has accepted, and should not have.
+#[derive(Clone, Copy)]
+pub(super) struct Alarm {
+    pub t: f64,
+    pub fault: Fault,
+    pub offence: Offence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fault {
+    /// Newton's method seemed to converge, on a matrix that was stale or wrong.
+    Unconverged,
+    /// The ends of the step satisfy the equations, and what lies between does not.
+    Skipped,
+    /// The error test does not look at the variable.
+    Untested,
+}
+
+pub(super) type Finding = Result<Option<Alarm>, Error>;
+
+#[derive(Default)]
+pub(super) struct Guard {
+    pub inspector: Inspector,
+    pub schedule: Schedule,
+    /// The last state that the user has seen for good, or acted on. No repair goes back further.
+    barrier: Mark,
+    /// The run stands at what is to become the barrier.
+    at_barrier: bool,
+    /// The start of the last step that passed an audit, if that lies beyond the barrier.
+    recent: Mark,
+    has_recent: bool,
+    /// By their counts since the launch: the last step with a whole audit, the last whose end was
+    /// examined, and the last whose end left no doubt.
+    audited: u64,
+    ended: u64,
+    clean: u64,
+}
+
+impl Guard {
+    pub fn launch(&mut self) {
+        self.schedule.launch();
+        self.inspector.screen.forget_scale();
+        (self.audited, self.ended, self.clean) = (0, 0, 0);
+    }
+
+    /// Nothing up to the present state may be taken back.
+    #[inline]
+    pub fn commit(&mut self) {
+        self.at_barrier = true;
+    }
+
+    /// Call this before the run leaves a state.
+    #[inline]
+    pub fn depart(&mut self, stepper: &mut Stepper, roots: &Roots) -> Result<(), Error> {
+        if self.at_barrier {
+            self.barrier.set_here(stepper, roots)?;
+            (self.at_barrier, self.has_recent) = (false, false);
+        }
+        Ok(())
+    }
+
+    pub fn barrier(&self) -> &Mark {
+        &self.barrier
+    }
+
+    /// The last good state or, with `far`, the earliest to which the run may go back.
+    pub fn retreat(&mut self, far: bool) -> &Mark {
+        self.has_recent &= !far;
+        if self.has_recent {
+            &self.recent
+        } else {
+            &self.barrier
+        }
+    }
+
+    /// Whether `review` has anything to do for a step that is new, or not.
+    #[inline]
+    pub fn is_due(&self, stepper: &Stepper, end: f64, is_new: bool) -> bool {
+        let span = stepper.span();
+        (is_new
+            && (self.schedule.is_due(span.count, span.size)
+                || Schedule::is_surprise(span.size, stepper.span_before().next)))
+            || self.schedule.has_suspect(end, span.size.signum())
+    }
+
+    /// Looks at the last step up to `end`, before any root is looked for there.
+    #[inline(never)]
+    pub fn review(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        roots: &Roots,
+        end: f64,
+        is_new: bool,
+    ) -> Finding {
+        let (span, before) = (scene.stepper.span(), scene.stepper.span_before());
+        let direction = span.size.signum();
+        if is_new && Schedule::is_surprise(span.size, before.next) {
+            // What the rejected attempt ran into may be over by the end of a later step.
+            self.schedule.suspect(before.end + before.next, direction)?;
+            // And a matrix that was stale until now has just been renewed.
+            if self.schedule.note_surprise(span.count)
+                && let Some((t, offence)) = self.examine_before(scene, UNCONFIRMED)?
+            {
+                return Ok(Some(Alarm {
+                    t,
+                    fault: Fault::Unconverged,
+                    offence,
+                }));
+            }
+        }
+        while let Some(t) = self.schedule.take_suspect(end, direction) {
+            if (t - self.barrier.state.t) * direction > 0.0
+                && let Some(alarm) = self.examine_within(scene, span.clamp(t))?
+            {
+                return Ok(Some(alarm));
+            }
+        }
+        if !is_new || !self.schedule.is_due(span.count, span.size) {
+            return Ok(None);
+        }
+        let alarm = self.audit(scene, end)?;
+        if alarm.is_none()
+            && self.clean == span.count
+            && (span.start() - self.barrier.state.t) * direction > span.resolution()
+            && roots.are_settled()
+        {
+            self.recent.set_at_step(scene.stepper, roots)?;
+            self.has_recent = true;
+        }
+        Ok(alarm)
+    }
+
+    /// Audits the last step up to `end`: its own end unless that is done, and a point within.
+    pub fn audit(&mut self, scene: &mut Scene<'_, '_>, end: f64) -> Finding {
+        if let Some(alarm) = self.audit_end(scene)? {
+            return Ok(Some(alarm));
+        }
+        let span = scene.stepper.span();
+        if std::mem::replace(&mut self.audited, span.count) != span.count {
+            self.inspector.age();
+            let is_clean = self.clean == span.count;
+            (self.schedule).note_audit(span.count, (span.end, span.size), is_clean);
+        }
+        let from = span.clamp(self.barrier.state.t);
+        match (end - from).abs() > span.resolution() {
+            true => self.examine_within(scene, from + GOLDEN * (end - from)),
+            false => Ok(None),
+        }
+    }
+
+    /// Sees whether Newton's method has converged in the last step, unless that is known.
+    fn audit_end(&mut self, scene: &mut Scene<'_, '_>) -> Finding {
+        let count = scene.stepper.span().count;
+        if std::mem::replace(&mut self.ended, count) == count {
+            return Ok(None);
+        }
+        let doubt = self.examine_end(scene)?;
+        self.clean = if doubt.is_none() { count } else { 0 };
+        self.confirm(scene, doubt)
+    }
+
+    /// Audits the state, which is about to become a row. A `firm` one cannot be taken back, so more
+    /// of its step is looked at first.
+    #[inline]
+    pub fn audit_row(&mut self, scene: &mut Scene<'_, '_>, firm: bool) -> Finding {
+        let (t, span) = (scene.stepper.t(), scene.stepper.span());
+        if firm && self.ended != span.count {
+            let found = match t == span.end || self.schedule.has_doubled(span.size) {
+                true => self.audit(scene, t)?,
+                false => self.audit_end(scene)?,
+            };
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        if firm && t == span.end && !scene.problem.options.exclude_algebraic {
+            return Ok(None);
+        }
+        match (self.inspector).examine(scene, Spot::Output(t), self.limits(), false)? {
+            Some(offence) => self.judge_row(scene, offence),
+            None => Ok(None),
+        }
+    }
+
+    /// Where the equations switch at the very time of a row, it is right for those before.
+    #[cold]
+    fn judge_row(&mut self, scene: &mut Scene<'_, '_>, offence: Offence) -> Finding {
+        let (t, span) = (scene.stepper.t(), scene.stepper.span());
+        let nudge = span.resolution().copysign(span.size);
+        let early = Spot::Output(span.clamp(t - nudge));
+        if (self.inspector.examine(scene, early, self.limits(), false)?).is_some() {
+            return self.classify(scene, t, offence);
+        }
+        self.schedule.suspect(t + nudge, nudge.signum())?;
+        Ok(None)
+    }
+
+    /// Audits a time that the user asks for and the run does not stop at.
+    pub fn audit_aside(&mut self, scene: &mut Scene<'_, '_>, t: f64) -> Finding {
+        let span = scene.stepper.span();
+        let nudge = span.resolution().copysign(span.size);
+        match self.examine_within(scene, t)? {
+            Some(_) if (t - span.start()).abs() > 2.0 * nudge.abs() => {
+                self.examine_within(scene, t - nudge)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn limits(&self) -> Limits {
+        if self.schedule.is_vigilant() {
+            VIGILANT
+        } else {
+            BETWEEN
+        }
+    }
+
+    fn examine_within(&mut self, scene: &mut Scene<'_, '_>, t: f64) -> Finding {
+        match (self.inspector).examine(scene, Spot::Within(t), self.limits(), false)? {
+            Some(offence) => self.classify(scene, t, offence),
+            None => Ok(None),
+        }
+    }
+
+    /// Tells why the interpolant is off at `t`.
+    #[cold]
+    fn classify(&mut self, scene: &mut Scene<'_, '_>, t: f64, offence: Offence) -> Finding {
+        if scene
+            .stepper
+            .is_untested(offence.variable, scene.problem.options)
+        {
+            return Ok(Some(Alarm {
+                t,
+                fault: Fault::Untested,
+                offence,
+            }));
+        }
+        let at_end = self.examine_end(scene)?;
+        let fault = match at_end.is_some_and(|at_end| at_end.error > 0.05 * offence.error) {
+            true => Fault::Unconverged,
+            false => Fault::Skipped,
+        };
+        Ok(Some(Alarm { t, fault, offence }))
+    }
+
+    fn examine_end(&mut self, scene: &mut Scene<'_, '_>) -> Result<Option<Offence>, Error> {
+        if scene.stepper.is_step_moved() {
+            return Ok(None);
+        }
+        let t = scene.stepper.span().end;
+        let found = self
+            .inspector
+            .examine_solved(scene, (Spot::End, t), AT_END)?;
+        if found.is_some() || self.inspector.has_poor_matrix {
+            return Ok(found);
+        }
+        self.inspector.try_matrix(scene)?;
+        match self.inspector.has_poor_matrix {
+            true => self.inspector.examine_solved(scene, (Spot::End, t), AT_END),
+            false => Ok(None),
+        }
+    }
+
+    /// A small error at the end of a step is an alarm if the step before has the same.
+    fn confirm(&mut self, scene: &mut Scene<'_, '_>, doubt: Option<Offence>) -> Finding {
+        let Some(offence) = doubt else {
+            return Ok(None);
+        };
+        let (t, fault, j) = (
+            scene.stepper.span().end,
+            Fault::Unconverged,
+            offence.variable,
+        );
+        let alarm = Alarm { t, fault, offence };
+        if offence.error > self.limits().verdict {
+            return Ok(Some(alarm));
+        }
+        let moved = scene.stepper.errors_and_weights()?.0[j].abs();
+        if moved > 0.5 * offence.correction.abs() {
+            return Ok(None);
+        }
+        let before = self.examine_before(scene, AT_END)?;
+        let is_alike =
+            |before: Offence| before.variable == j && before.correction * offence.correction > 0.0;
+        Ok(before
+            .filter(|&(_, before)| is_alike(before))
+            .map(|_| alarm))
+    }
+
+    fn examine_before(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        limits: Limits,
+    ) -> Result<Option<(f64, Offence)>, Error> {
+        let (t, before) = (scene.stepper.time_before(), scene.stepper.span_before());
+        // Up to the barrier, the user may have had other equations.
+        if before.count == 0 || (t - self.barrier.state.t) * before.size.signum() <= 0.0 {
+            return Ok(None);
+        }
+        // A row is interpolated, so it errs by more than the end of a step.
+        let is_row = t != before.end && limits.verdict > AT_END.verdict;
+        let limits = if is_row { BETWEEN } else { limits };
+        let found = (self.inspector).examine_solved(scene, (Spot::Before, t), limits)?;
+        Ok(found.map(|offence| (t, offence)))
+    }
+}

@@ -1,0 +1,380 @@
+//! Auditing single points of the last step: the screen first, and a verdict if that fails.
+
+use super::state::{State, Values};
+use super::stepper::Stepper;
+use crate::audit::{Case, Screen, Verdict};
+use crate::autodiff::Point;
+use crate::error::Error;
+use crate::linear::Fresh;
+use crate::memory;
+use crate::problem::Checked;
+
+/// A row's scale can vanish by chance in one direction, but hardly in this many.
+const DIRECTIONS: u32 = 6;
+
+/// A row whose residuals are within this factor of harmless ones costs no solve.
+const FAMILIAR: f64 = 8.0;
+
+/// What an audit works with.
+pub(super) struct Scene<'s, 'p> {
+    pub stepper: &'s mut Stepper,
+    pub problem: &'s mut Checked<'p>,
+    pub fresh: &'s mut Fresh,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Spot {
+    /// The interpolant at this time.
+    Within(f64),
+    /// The same at the end of the step, or within rounding of it.
+    End(f64),
+    /// The state, under this time.
+    Output(f64),
+    /// The state from which the last step was taken, and its time.
+    Before(f64),
+}
+
+/// How strict to be, in tolerances.
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub screen: f64,
+    pub verdict: f64,
+}
+
+/// A variable that does not satisfy the equations.
+#[derive(Clone, Copy)]
+pub(super) struct Offence {
+    pub variable: usize,
+    pub correction: f64,
+    /// The correction in tolerances.
+    pub error: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Inspector {
+    pub screen: Screen,
+    pub verdict: Verdict,
+    /// From 1 up: how many harmless residuals have cost a solve of late.
+    fatigue: f64,
+    /// IDA's matrix is far from the true one, so the screen can miss what Newton's method leaves.
+    pub has_poor_matrix: bool,
+    /// The point that failed the screen, and the tolerance of each variable there.
+    point: State,
+    tolerance: Vec<f64>,
+}
+
+impl Inspector {
+    pub fn reset(&mut self) {
+        self.screen.reset();
+        (self.fatigue, self.has_poor_matrix) = (1.0, false);
+    }
+
+    /// Takes back a part of what honest suspicions have made it overlook.
+    pub fn age(&mut self) {
+        self.screen.age();
+        self.fatigue = (self.fatigue / 2.0).max(1.0);
+    }
+
+    /// Evaluates the residual at a spot. With `anew` the scale is measured there, at one more call;
+    /// otherwise only if the residual exceeds `limit` times the old one.
+    #[inline]
+    fn measure(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        spot: Spot,
+        limit: f64,
+        anew: bool,
+    ) -> Result<(), Error> {
+        let Scene {
+            stepper, problem, ..
+        } = scene;
+        let (step, tolerances) = (step_at(spot, stepper), problem.tolerances);
+        let (t, (y, yp)) = locate(spot, stepper)?;
+        let p = &problem.options.params;
+        let at = Point { t, y, yp, p };
+        if self.screen.evaluate(problem, at)? && (anew || !self.screen.passes(limit)) {
+            self.screen.forget_scale();
+            let tolerance = |j: usize| tolerances.allowed(j, y[j].abs() + (step * yp[j]).abs());
+            self.screen.widen(problem, (at, step), tolerance, 0)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn conclude(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        spot: Spot,
+        limits: Limits,
+    ) -> Result<Option<Offence>, Error> {
+        if !self.screen.has_residual() {
+            return Ok(None);
+        }
+        if !self.screen.passes(limits.screen) && !self.passes_thoroughly(scene, spot, limits)? {
+            return self.judge(scene, spot, limits);
+        }
+        let hides = match spot {
+            Spot::Output(_) if self.screen.is_familiar(FAMILIAR * self.fatigue) => false,
+            Spot::Output(_) | Spot::Within(_) => self.hides_in_stiff_rows(scene, spot, limits)?,
+            Spot::End(_) | Spot::Before(_) => self.has_poor_matrix,
+        };
+        if hides {
+            self.judge(scene, spot, limits)
+        } else {
+            Ok(None)
+        }
+    }
+
+    /// Where stiff terms cancel between equations, an error in a slow mode leaves each of them within
+    /// its scale. IDA's own factors show it, at the cost of one solve.
+    fn hides_in_stiff_rows(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        spot: Spot,
+        limits: Limits,
+    ) -> Result<bool, Error> {
+        let Scene {
+            stepper, problem, ..
+        } = scene;
+        let options = problem.options;
+        let Some((errors, weights)) =
+            stepper.solve_with_factors(problem, self.screen.residual())?
+        else {
+            return Ok(false);
+        };
+        let limit = limits.verdict * self.fatigue.sqrt();
+        let is_off = |j: usize| (errors[j] * weights[j]).abs() > limit;
+        let counts = |j: usize| !self.verdict.has_high_index(j) && !options.excludes(j);
+        let hides = (0..errors.len()).any(|j| is_off(j) && counts(j));
+        let is_row = matches!(spot, Spot::Output(_));
+        if is_row || hides {
+            self.fatigue *= 2.0;
+        }
+        if !hides {
+            self.screen.note_harmless(!is_row)?;
+        }
+        Ok(hides)
+    }
+
+    /// Sees whether a new matrix of the user's making takes back a small move of the last step's end.
+    /// If not, Newton's method can leave errors that no single equation shows.
+    pub fn try_matrix(&mut self, scene: &mut Scene<'_, '_>) -> Result<(), Error> {
+        let Scene {
+            stepper, problem, ..
+        } = scene;
+        let is_doubtful =
+            !self.has_poor_matrix && stepper.plan().is_fallible() && self.screen.has_residual();
+        let Some((cj, _)) = stepper
+            .factors()
+            .filter(|&(_, age)| is_doubtful && age <= 2)
+        else {
+            return Ok(());
+        };
+        let (t, state) = locate(Spot::End(stepper.span().end), stepper)?;
+        self.point.set(t, state)?;
+        let (at, tolerances) = (
+            self.point.point(&problem.options.params),
+            problem.tolerances,
+        );
+        let tolerance = |j: usize| tolerances.allowed(j, at.y[j].abs() + (at.yp[j] / cj).abs());
+        if !self
+            .screen
+            .widen(problem, (at, cj.recip()), tolerance, DIRECTIONS)?
+        {
+            return Ok(());
+        }
+        let (moved, change) = self.screen.last_move();
+        if let Some((found, _)) = stepper.solve_with_factors(problem, change)? {
+            let share_left = |j: usize| (moved[j] - at.y[j] - found[j]) / tolerance(j);
+            let options = problem.options;
+            let is_tested = |j: &usize| !options.excludes(*j);
+            self.has_poor_matrix = (0..found.len())
+                .filter(is_tested)
+                .any(|j| share_left(j).abs() > 0.45);
+        }
+        Ok(())
+    }
+
+    /// The screen again, with the scales of more directions.
+    #[cold]
+    fn passes_thoroughly(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        spot: Spot,
+        limits: Limits,
+    ) -> Result<bool, Error> {
+        let Scene {
+            stepper, problem, ..
+        } = scene;
+        let (step, leeway) = (step_at(spot, stepper), self.load(stepper, problem, spot)?);
+        let (at, tolerance) = (self.point.point(&problem.options.params), &self.tolerance);
+        for direction in 1..DIRECTIONS {
+            (self.screen).widen(problem, (at, step), |j| tolerance[j], direction)?;
+            if self.screen.passes(limits.screen * leeway) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    #[cold]
+    fn judge(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        spot: Spot,
+        limits: Limits,
+    ) -> Result<Option<Offence>, Error> {
+        let Scene {
+            stepper,
+            problem,
+            fresh,
+        } = scene;
+        let (step, leeway) = (step_at(spot, stepper), self.load(stepper, problem, spot)?);
+        let (at, tolerance) = (self.point.point(&problem.options.params), &self.tolerance);
+        let (residual, scale) = (self.screen.residual(), self.screen.scale());
+        let case = Case {
+            at,
+            step,
+            residual,
+            scale,
+            tolerance,
+        };
+        let (options, limit) = (problem.options, limits.verdict * leeway);
+        let is_tested = |j| !stepper.is_untested(j, options);
+        // The untested variables of rewritten equations are computed anew for each output.
+        let counts = |j| !options.rewritten || is_tested(j);
+        let Some(mut found) = self.verdict.weigh(fresh, problem, case, &counts, limit)? else {
+            self.screen.pardon(limits.screen)?;
+            return Ok(None);
+        };
+        // A variable that the error test leaves out matters only where the user sees it.
+        let is_seen = match spot {
+            Spot::Within(_) => options.dense_output,
+            spot => matches!(spot, Spot::Output(_)),
+        };
+        if !is_seen && !is_tested(found.0) {
+            match self
+                .verdict
+                .weigh(fresh, problem, case, &is_tested, limit)?
+            {
+                Some(other) => found = other,
+                None => return Ok(None),
+            }
+        }
+        let (variable, error) = found;
+        Ok(Some(Offence {
+            variable,
+            correction: self.verdict.correction(variable),
+            error: error / leeway,
+        }))
+    }
+
+    /// With `anew` the scale is measured at the spot.
+    pub fn examine(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        spot: Spot,
+        limits: Limits,
+        anew: bool,
+    ) -> Result<Option<Offence>, Error> {
+        if is_minute(step_at(spot, scene.stepper), scene.stepper.span().end) {
+            return Ok(None);
+        }
+        self.measure(scene, spot, limits.screen, anew)?;
+        self.conclude(scene, spot, limits)
+    }
+
+    /// Examines the state with which a step ended at `t`. IDA may have solved for it just short of a
+    /// stop time, before the equations switched, so it is off only if it is at both times.
+    pub fn examine_solved(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        (spot, t): (fn(f64) -> Spot, f64),
+        limits: Limits,
+    ) -> Result<Option<Offence>, Error> {
+        if self.examine(scene, spot(t), limits, true)?.is_none() {
+            return Ok(None);
+        }
+        let step = step_at(spot(t), scene.stepper);
+        let short = t - f64::EPSILON * (2.0 * t.abs() + 4.0 * step.abs()).copysign(step);
+        self.examine(scene, spot(short), limits, true)
+    }
+
+    /// Copies the spot, and gives IDA's own largest error in tolerances, or 1. Its test takes a mean,
+    /// so one variable of many may rightly be far off.
+    fn load(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &Checked<'_>,
+        spot: Spot,
+    ) -> Result<f64, Error> {
+        let (step, (t, state)) = (step_at(spot, stepper), locate(spot, stepper)?);
+        self.point.set(t, state)?;
+        let (y, yp) = self.point.parts();
+        let here = |j: usize| (problem.tolerances).allowed(j, y[j].abs() + (step * yp[j]).abs());
+        memory::refill(&mut self.tolerance, (0..y.len()).map(here))?;
+        let (errors, weights) = stepper.errors_and_weights()?;
+        let mut leeway = 1.0_f64;
+        for j in (0..y.len()).filter(|&j| !problem.options.excludes(j)) {
+            self.tolerance[j] = self.tolerance[j].max(weights[j].recip());
+            leeway = leeway.max(errors[j].abs() / self.tolerance[j] / 4.0);
+        }
+        Ok(leeway)
+    }
+
+    /// Finds out which variables have a high index at `state`, for steps of the signed size `step`.
+    pub fn find_indices(
+        &mut self,
+        problem: &mut Checked<'_>,
+        fresh: &mut Fresh,
+        state: &State,
+        step: f64,
+    ) -> Result<(), Error> {
+        let at = state.point(&problem.options.params);
+        let here =
+            |j: usize| (problem.tolerances).allowed(j, at.y[j].abs() + (step * at.yp[j]).abs());
+        memory::refill(&mut self.tolerance, (0..at.y.len()).map(here))?;
+        self.screen.forget_scale();
+        if !self.screen.evaluate(problem, at)? {
+            return Ok(());
+        }
+        for direction in 0..3 {
+            (self.screen).widen(problem, (at, step), |j| self.tolerance[j], direction)?;
+        }
+        let (residual, scale) = (self.screen.residual(), self.screen.scale());
+        let tolerance = &self.tolerance;
+        (self.verdict).find_indices(
+            fresh,
+            problem,
+            Case {
+                at,
+                step,
+                residual,
+                scale,
+                tolerance,
+            },
+        )
+    }
+}
+
+#[inline]
+fn locate(spot: Spot, stepper: &mut Stepper) -> Result<(f64, Values<'_>), Error> {
+    match spot {
+        Spot::Within(t) | Spot::End(t) => Ok((t, stepper.sample(t)?)),
+        Spot::Output(t) => Ok((t, stepper.state())),
+        Spot::Before(t) => Ok((t, stepper.state_before())),
+    }
+}
+
+#[inline]
+fn step_at(spot: Spot, stepper: &Stepper) -> f64 {
+    match spot {
+        Spot::Before(_) => stepper.span_before().size,
+        _ => stepper.span().size,
+    }
+}
+
+/// Whether the rounding of `t` blurs the points of a step.
+fn is_minute(step: f64, t: f64) -> bool {
+    step.abs() < 1000.0 * f64::EPSILON * t.abs()
+}
