@@ -14,6 +14,7 @@ mod meshes;
 #[path = "../../tests/common/problems/mod.rs"]
 mod problems;
 mod residuals;
+mod safeguards;
 mod scaling;
 mod sensitivities;
 mod table;
@@ -48,6 +49,7 @@ fn main() -> Result<()> {
     defaults::run(&filter)?;
     branches::run(&filter)?;
     lagrangians::run(&filter)?;
+    safeguards::run(&filter)?;
     sensitivities::run(&filter)?;
     adjoint::run(&filter)?;
     meshes::run(&filter)?;
