@@ -46,8 +46,8 @@ class Problem:
     patience: float = 10
 
     def __post_init__(self) -> None:
-        if DIFFSOL in self.settings:
-            self.targets = {DIFFSOL: 1.0} | self.targets
+        usual = {DIFFSOL: 1.2, KLU: 1.3}
+        self.targets = {p: usual[p] for p in usual if p in self.settings} | self.targets
 
 
 def also_lax(settings: dict[str, list[str]]) -> dict[str, list[str]]:
@@ -93,7 +93,12 @@ SHORT_CHAIN = BANDED | {
 }
 SMALL_MESH = BANDED | {OURS: [*BANDED[OURS], "closure gmres"], C: ["band", "gmres"]}
 # Each run takes seconds here, so each peer has only the setting that was its quickest.
-LARGE_MESH = {OURS: ["closure auto pattern"], KLU: ["klu amd"], DIFFSOL: ["sparse"]}
+LARGE_MESH = {
+    OURS: ["closure auto pattern"],
+    DEFAULT: ["closure"],
+    KLU: ["klu amd"],
+    DIFFSOL: ["sparse"],
+}
 FULL = {
     OURS: ["model dense"],
     DEFAULT: ["closure"],
@@ -132,7 +137,7 @@ PROBLEMS = [
     Problem("double pendulum", "pendulum", 0, 10, LEVELS, 1e-4, tiny([OURS, C]), {ODES: 10}),
     Problem("chain, 2 links", "chain", 2, 5, LEVELS, 1e-4, tiny([])),
     Problem("chain, 20 links", "chain", 20, 5, LEVELS, 1e-4, also_lax(SHORT_CHAIN)),
-    Problem("chain, 100 links", "chain", 100, 5, LEVELS, 1e-4, also_lax(BANDED), {KLU: 1}),
+    Problem("chain, 100 links", "chain", 100, 5, LEVELS, 1e-4, also_lax(BANDED)),
     Problem("heat, m = 50", "heat", 50, 1, MESH_LEVELS, 1e-3, SMALL_MESH, rungs_per_decade=1),
     Problem(
         "heat, m = 300",
@@ -142,7 +147,6 @@ PROBLEMS = [
         MESH_LEVELS,
         1e-3,
         LARGE_MESH,
-        {KLU: 1},
         rungs_per_decade=1,
         patience=120,
     ),

@@ -9,6 +9,7 @@ mod branches;
 mod deadline;
 mod defaults;
 mod equal_numbers;
+mod full_rows;
 mod lagrangians;
 mod meshes;
 #[path = "../../tests/common/problems/mod.rs"]
@@ -54,6 +55,7 @@ fn main() -> Result<()> {
     adjoint::run(&filter)?;
     meshes::run(&filter)?;
     scaling::run(&filter)?;
+    full_rows::run(&filter)?;
     deadline::run(&filter)?;
     threads::run(&filter)?;
     residuals::run(&filter)

@@ -22,10 +22,15 @@ pub fn run(filter: &Filter) -> Result<()> {
     ];
     let table = &mut filter.table("Safeguards", columns);
     row(table, "Robertson", Robertson, Robertson::closure)?;
-    row(table, "Robertson, 3 sensitivities", Robertson, |robertson| {
-        let model = robertson.model().rtol(1e-6).atol(1e-10);
-        model.params(Robertson::RATES).sensitivities(true)
-    })?;
+    row(
+        table,
+        "Robertson, 3 sensitivities",
+        Robertson,
+        |robertson| {
+            let model = robertson.model().rtol(1e-6).atol(1e-10);
+            model.params(Robertson::RATES).sensitivities(true)
+        },
+    )?;
     // From 100 unknowns on, the default without safeguards is `dense()`, and so far slower. The rows
     // that name a solver show what the safeguards cost there.
     for links in [2, 20, 100] {

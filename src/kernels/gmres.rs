@@ -187,12 +187,34 @@ impl Projection {
 /// left, and that norm.
 fn orthogonalise(isa: Isa, basis: &[Vec<f64>], vector: &mut [f64]) -> (Short, f64) {
     let mut column = [0.0; CYCLE + 1];
-    for (component, known) in column.iter_mut().zip(basis) {
-        *component = dot(isa, known, vector);
-        add_multiple(isa, vector, -*component, known);
+    column[0] = dot(isa, &basis[0], vector);
+    for (k, known) in basis.iter().enumerate() {
+        let next = basis.get(k + 1).map(Vec::as_slice);
+        column[k + 1] = subtract_and_dot(isa, vector, column[k], known, next);
     }
-    column[basis.len()] = norm(isa, vector);
+    column[basis.len()] = column[basis.len()].sqrt();
     (column, column[basis.len()])
+}
+
+/// Subtracts `factor · x` from `vector`, and gives its product with `next`, or else with itself.
+fn subtract_and_dot(
+    isa: Isa,
+    vector: &mut [f64],
+    factor: f64,
+    x: &[f64],
+    next: Option<&[f64]>,
+) -> f64 {
+    /// A piece is still in the first-level cache for its second pass.
+    const PIECE: usize = 512;
+    let pieces = vector.chunks_mut(PIECE).zip((0..).step_by(PIECE));
+    pieces.fold(0.0, |sum, (piece, start)| {
+        add_multiple(isa, piece, -factor, &x[start..]);
+        sum + dot(
+            isa,
+            piece,
+            next.map_or(piece, |next| &next[start..][..piece.len()]),
+        )
+    })
 }
 
 fn length(short: &[f64]) -> f64 {

@@ -4,70 +4,21 @@
 //! matrix does. Rows are divided by their pivots and unknowns by their typical sizes, which leaves
 //! both triangles with a unit diagonal and entries that single precision can hold.
 
+use super::rows::{Rows, Run};
 use crate::memory::{self, OutOfMemory};
 use crate::structure::{Pattern, SparseMatrix};
 
-/// The share of the dropped fill that is made up for. With all of it, pivots could reach zero.
-const COMPENSATION: f64 = 0.95;
 /// On a mesh that leaves a pivot over half its size. Where it would not, or would raise the pivot,
 /// the unknowns are not one smooth field, and nothing is made up for.
 const SOUND_CHANGE: std::ops::RangeInclusive<f64> = 0.4..=1.0;
-
-/// A matrix, or one of its triangles, row by row.
-struct Rows<T> {
-    starts: Vec<u32>,
-    columns: Vec<u32>,
-    values: Vec<T>,
-}
-
-impl<T: Copy + Default + Into<f64>> Rows<T> {
-    /// Zeros on the entries `(row, column)` that pass `keep`. `by_row` is the transposed pattern.
-    fn new(by_row: &Pattern, keep: impl Fn(usize, usize) -> bool) -> Result<Self, OutOfMemory> {
-        let count = by_row.entries().filter(|&(j, i)| keep(i, j)).count();
-        let mut columns = memory::with_capacity(count)?;
-        let mut starts = memory::filled(0, by_row.dim() + 1)?;
-        for i in 0..by_row.dim() {
-            columns.extend(by_row.column(i).iter().filter(|&&j| keep(i, j as usize)));
-            starts[i + 1] =
-                u32::try_from(columns.len()).map_err(|_| OutOfMemory::of::<T>(count))?;
-        }
-        let values = memory::filled(T::default(), count)?;
-        Ok(Self {
-            starts,
-            columns,
-            values,
-        })
-    }
-
-    #[inline(always)]
-    fn span(&self, row: usize) -> std::ops::Range<usize> {
-        self.starts[row] as usize..self.starts[row + 1] as usize
-    }
-
-    #[inline(always)]
-    fn row(&self, row: usize) -> impl DoubleEndedIterator<Item = (usize, f64)> {
-        let span = self.span(row);
-        let entries = self.columns[span.clone()].iter().zip(&self.values[span]);
-        entries.map(|(&column, &value)| (column as usize, value.into()))
-    }
-
-    /// Replaces each value of a row by `new(column, value)`.
-    #[inline(always)]
-    fn set_row(&mut self, row: usize, mut new: impl FnMut(usize, T) -> T) {
-        let span = self.span(row);
-        for (&column, value) in self.columns[span.clone()]
-            .iter()
-            .zip(&mut self.values[span])
-        {
-            *value = new(column as usize, *value);
-        }
-    }
-}
 
 pub(crate) struct Ilu {
     matrix: Rows<f64>,
     lower: Rows<f32>,
     upper: Rows<f32>,
+    runs: Vec<Run>,
+    /// The share of the dropped fill that is made up for. With all of it, pivots could reach zero.
+    compensation: f64,
     /// What turns a right-hand side into the scaled one.
     row_scales: Vec<f64>,
     /// What turns the scaled solution into the true one.
@@ -85,10 +36,15 @@ impl Ilu {
 
     pub fn new(pattern: &Pattern) -> Result<Self, OutOfMemory> {
         let (n, by_row) = (pattern.dim(), pattern.transposed()?);
+        let matrix = Rows::new(&by_row, n, |_, _| true)?;
+        // On a 3-D mesh of spacing h, the best share falls short of 1 by about 18·h².
+        let shortfall = 18.0 / (n as f64).cbrt().powi(2);
         Ok(Self {
-            matrix: Rows::new(&by_row, |_, _| true)?,
-            lower: Rows::new(&by_row, |i, j| j < i)?,
-            upper: Rows::new(&by_row, |i, j| j > i)?,
+            compensation: 1.0 - shortfall.min(0.05),
+            runs: Run::all(n, |i| matrix.repeats(i))?,
+            matrix,
+            lower: Rows::new(&by_row, n, |i, j| j < i)?,
+            upper: Rows::new(&by_row, n, |i, j| j > i)?,
             row_scales: memory::filled(0.0, n)?,
             sizes: memory::filled(0.0, n)?,
             marks: memory::filled(0, n)?,
@@ -141,7 +97,7 @@ impl Ilu {
                 }
             }
         }
-        let change = 1.0 - COMPENSATION * dropped * sizes[i] / work[i];
+        let change = 1.0 - self.compensation * dropped * sizes[i] / work[i];
         let pivot = work[i]
             * if SOUND_CHANGE.contains(&change) {
                 change
@@ -163,18 +119,18 @@ impl Ilu {
 
     /// Replaces the right-hand side `x` by that of the scaled and preconditioned system.
     pub fn enter(&self, x: &mut [f64]) {
-        for (i, scale) in self.row_scales.iter().enumerate() {
-            x[i] = (self.lower.row(i)).fold(x[i] * scale, |sum, (j, entry)| sum - entry * x[j]);
+        (x.iter_mut().zip(&self.row_scales)).for_each(|(x, scale)| *x *= scale);
+        for run in &self.runs {
+            self.lower.substitute::<false>(run, x);
         }
         self.solve_upper(x);
     }
 
     /// The matrix of that system times `v`.
     pub fn apply(&self, v: &[f64], x: &mut [f64]) {
-        // The product is computed while the substitution waits for the row before.
-        for i in 0..x.len() {
-            let product = (self.matrix.row(i)).fold(0.0, |sum, (j, entry)| sum + entry * v[j]);
-            x[i] = (self.lower.row(i)).fold(product, |sum, (j, entry)| sum - entry * x[j]);
+        for run in &self.runs {
+            self.matrix.multiply(run, v, x);
+            self.lower.substitute::<false>(run, x);
         }
         self.solve_upper(x);
     }
@@ -187,8 +143,46 @@ impl Ilu {
     }
 
     fn solve_upper(&self, x: &mut [f64]) {
-        for i in (0..x.len()).rev() {
-            x[i] = (self.upper.row(i).rev()).fold(x[i], |sum, (j, entry)| sum - entry * x[j]);
+        for run in self.runs.iter().rev() {
+            self.upper.substitute::<true>(run, x);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::autodiff::scatter;
+
+    /// A full band has no fill, so its incomplete factors are complete.
+    #[test]
+    fn a_band_is_solved_exactly_whatever_its_runs() {
+        const N: usize = 600;
+        for (width, stride) in (1..7).flat_map(|width| [(width, 1), (width, 3)]) {
+            // Blocks of many lengths, which do not touch.
+            let block = |i: usize| i.isqrt().min(15);
+            let is_linked = |&(i, j): &(usize, usize)| {
+                let apart = i.abs_diff(j);
+                block(i) == block(j) && apart % stride == 0 && apart <= width * stride
+            };
+            let near =
+                (0..N).flat_map(|j| (j.saturating_sub(20)..N.min(j + 21)).map(move |i| (i, j)));
+            let pattern = Pattern::from_entries(N, near.filter(is_linked)).unwrap();
+            let entry = |i, j| if i == j { 15.0 } else { -scatter(i, j as u32) };
+            let matrix = SparseMatrix::from_fn(pattern, entry).unwrap();
+            let exact = Vec::from_iter((0..N).map(|j| scatter(j, 0)));
+            let mut x = vec![0.0; N];
+            (matrix.entries()).for_each(|((i, j), value)| x[i] += value * exact[j]);
+
+            let (mut ilu, mut product) = (Ilu::new(&matrix.pattern).unwrap(), vec![0.0; N]);
+            assert!(ilu.factor(&matrix, |j| 1.0 + j as f64));
+            ilu.enter(&mut x);
+            ilu.apply(&x, &mut product);
+            for found in [&mut x, &mut product] {
+                ilu.leave(found);
+                let mut errors = found.iter().zip(&exact).map(|(x, exact)| (x - exact).abs());
+                assert!(errors.all(|error| error < 1e-6), "{width}, {stride}");
+            }
         }
     }
 }

@@ -1,5 +1,18 @@
 //! Tuned vector operations and factorisations. Nothing here knows a SUNDIALS type.
 
+/// Evaluates `$fixed` with `$name` a constant equal to `$size` if that is listed, else `$other`.
+macro_rules! with_constant {
+    ($size:expr, $name:ident in [$($value:literal)*] => $fixed:expr, _ => $other:expr) => {
+        match $size {
+            $($value => {
+                const $name: usize = $value;
+                $fixed
+            })*
+            _ => $other,
+        }
+    };
+}
+
 mod gmres;
 pub(crate) mod gram_schmidt;
 mod ilu;
@@ -7,6 +20,7 @@ mod isa;
 mod lu;
 pub(crate) mod passes;
 mod pattern_lu;
+mod rows;
 pub(crate) mod vector;
 
 pub(crate) use gmres::{Gmres, Goal, Reached, norm};

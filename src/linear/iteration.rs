@@ -183,8 +183,9 @@ impl Linear {
         x: &mut [f64],
         options: &Options,
     ) -> Result<bool, Error> {
-        /// Newton's method keeps each matrix until it is about a fifth off.
-        const ACCURACY: f64 = 1e-2;
+        /// Newton's method keeps each matrix until it is about a fifth off. But what a solve
+        /// leaves in algebraic variables is noise to the error test, and at 1 % it costs steps.
+        const ACCURACY: f64 = 3e-3;
         if let Lu::Stored(lu) = &mut self.lu {
             lu.solve(matrix, Some(b), x);
             return Ok(true);

@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::kernels::{FactorError, Gmres, Goal, Ilu, PatternLu};
 use crate::problem::Options;
 use crate::results::{LinSolverUsed, Stats};
-use crate::structure::SparseMatrix;
+use crate::structure::{Pattern, SparseMatrix};
 
 /// Factors are slow once they have this many times the entries of the matrix, as on a 3-D mesh, and
 /// also more than `ALWAYS_QUICK` entries.
@@ -91,6 +91,7 @@ impl PatternSolver {
             // Factors that were too large have not become smaller.
             self.route = match self.route {
                 Route::Iterative(..) if may_iterate => Route::Undecided,
+                _ if may_iterate && !self.patient && has_slow_part(pattern)? => Route::Undecided,
                 _ => Route::Direct(PatternLu::new(self.always_sparse, options.isa, limit)),
             };
         }
@@ -190,6 +191,16 @@ impl PatternSolver {
     }
 }
 
+/// Whether even a small part has slow factors, which spares a large mesh the search for an ordering.
+fn has_slow_part(pattern: &Pattern) -> Result<bool, FactorError> {
+    const PART: usize = 1 << 14;
+    if pattern.dim() < 3 * PART {
+        return Ok(false);
+    }
+    let part = pattern.neighbourhood(PART)?;
+    Ok(!PatternLu::fits(&part, SLOW_FILL * part.len())?)
+}
+
 /// Gives `false` if the matrix was singular.
 pub(crate) fn outcome(
     factored: Result<(), FactorError>,
@@ -208,5 +219,23 @@ pub(crate) fn outcome(
             let n = matrix.pattern.dim();
             Err(options.matrix_too_large("the smallest factorisation", n, entries, remedy))
         }
+    }
+}
+
+#[cfg(all(test, feature = "sparse"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_tells_a_mesh_in_three_dimensions_from_others() {
+        const N: usize = 64_000;
+        let is_slow = |steps: &[usize]| {
+            let links = (0..N).flat_map(|k| steps.iter().map(move |step| (k, k + step)));
+            let entries = links.filter(|link| link.1 < N);
+            let pattern = Pattern::from_entries(N, entries.flat_map(|(i, j)| [(i, j), (j, i)]));
+            has_slow_part(&pattern.unwrap()).ok().unwrap()
+        };
+        assert!(is_slow(&[0, 1, 40, 1600]));
+        assert!(!is_slow(&[0, 1, 250]) && !is_slow(&[0, 1]) && !is_slow(&[0]));
     }
 }

@@ -60,10 +60,10 @@ impl Constraint {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Kernels {
-    /// Ours, with AVX2 if the CPU has it.
+    /// Ours, with AVX2 and AVX-512 if the CPU has them.
     #[default]
     Tuned,
-    /// Ours, without AVX2.
+    /// Ours, without those.
     Portable,
     /// SUNDIALS' own.
     Stock,

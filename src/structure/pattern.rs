@@ -106,6 +106,29 @@ impl Pattern {
         Self::from_entries(self.dim(), self.entries().chain(other.entries()))
     }
 
+    /// The part on `count` unknowns, at most all, that are linked closely to the middle one.
+    pub fn neighbourhood(&self, count: usize) -> Result<Self, OutOfMemory> {
+        let n = self.dim();
+        let (mut places, mut members) = (memory::filled(count, n)?, memory::with_capacity(count)?);
+        let mut starts = (n / 2..n).chain(0..n / 2);
+        let mut searched = 0;
+        while members.len() < count {
+            let start = members.len() == searched;
+            let linked = members.get(searched).map_or(&[][..], |&j| self.column(j));
+            searched += usize::from(!start);
+            let linked = linked.iter().map(|&i| i as usize);
+            for i in linked.chain(starts.by_ref().take(start.into())) {
+                if places[i] == count && members.len() < count {
+                    places[i] = members.len();
+                    members.push(i);
+                }
+            }
+        }
+        let column = |j: usize| self.column(j).iter().map(|&i| places[i as usize]);
+        let entries = (0..count).flat_map(|k| column(members[k]).map(move |i| (i, k)));
+        Self::from_entries(count, entries.filter(|&(i, _)| i < count))
+    }
+
     /// The diagonals below and above the main one, once each row and column is at its `place`.
     pub fn bandwidths(&self, place: impl Fn(usize) -> usize) -> (usize, usize) {
         self.entries().fold((0, 0), |(lower, upper), (i, j)| {

@@ -7,7 +7,7 @@ use sundials_ida::{
 };
 
 use crate::common::checks::{assert_near, failure, krylov_solvers, uncoupled};
-use crate::common::problems::{Classic, Cube, Physics};
+use crate::common::problems::{Classic, Cube, Physics, Pooled};
 
 fn solve<D>(problem: &impl Classic, builder: Builder<'_, D>) -> Solution {
     let [y0, yp0] = problem.start();
@@ -96,27 +96,6 @@ fn auto_goes_back_to_factors_when_gmres_fails() {
     assert!(solution.stats.prec_evals > 0);
     assert_eq!(solution.stats.linear_solver, Some(LinSolverUsed::Sparse));
     assert_near(solution.values.y[[1, 4003]], 6.0, 1e-5);
-}
-
-/// y' = -y + total/(2n) for all but the last variable, which is their total: a full row and a full
-/// column. From 1, each is exp(-t/2).
-#[derive(Clone, Copy)]
-struct Pooled {
-    /// How much the weights of the sum differ. They are 1 on average.
-    spread: f64,
-}
-
-impl Model for Pooled {
-    fn residual<S: Scalar>(&self, _t: S, y: &[S], yp: &[S], _p: &[S], r: &mut [S]) -> Result<()> {
-        let last = y.len() - 1;
-        let mut total = -y[last];
-        for i in 0..last {
-            r[i] = yp[i] + y[i] - y[last] / (2 * last) as f64;
-            total += y[i] * (1.0 + self.spread * ((i % 5) as f64 - 2.0));
-        }
-        r[last] = total;
-        Ok(())
-    }
 }
 
 impl Pooled {

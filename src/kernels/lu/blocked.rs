@@ -39,7 +39,7 @@ impl Blocked {
         a: &mut [f64],
         offsets: &mut [u32],
     ) -> Result<(), Singular> {
-        isa.run(
+        isa.run_widest(
             #[inline(always)]
             || {
                 // Columns from here on are zero in every pivot row so far.

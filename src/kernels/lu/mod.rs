@@ -5,19 +5,6 @@
 //! the pivot, and true division in the back substitution. What is free is the order in which
 //! different elements are visited, and whether a product with zero is subtracted or skipped.
 
-/// Evaluates `$fixed` with `$name` a constant equal to `$size` if that is listed, else `$other`.
-macro_rules! with_constant {
-    ($size:expr, $name:ident in [$($value:literal)*] => $fixed:expr, _ => $other:expr) => {
-        match $size {
-            $($value => {
-                const $name: usize = $value;
-                $fixed
-            })*
-            _ => $other,
-        }
-    };
-}
-
 mod band;
 mod blocked;
 mod compact;

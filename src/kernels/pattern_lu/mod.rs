@@ -16,7 +16,7 @@ pub(crate) use factors::FactorError;
 use super::Isa;
 use crate::memory;
 use crate::results::LinSolverUsed;
-use crate::structure::SparseMatrix;
+use crate::structure::{Pattern, SparseMatrix};
 use candidates::Candidate;
 use factors::{Factors, Scaled};
 
@@ -39,6 +39,14 @@ impl PatternLu {
             max_entries,
             planned: None,
             row_scales: Vec::new(),
+        }
+    }
+
+    /// Whether some method keeps the factors of this pattern within so many values.
+    pub fn fits(pattern: &Pattern, max_entries: usize) -> Result<bool, FactorError> {
+        match Candidate::choose(pattern, false, max_entries) {
+            Err(FactorError::TooLarge { .. }) => Ok(false),
+            chosen => chosen.map(|_| true),
         }
     }
 

@@ -1,4 +1,4 @@
-//! The problems of the tests and benchmarks. Each but `Rod` and `Rods` is the twin of a file in
+//! The problems of the tests and benchmarks. Each but `Rod`, `Rods` and `Pooled` is the twin of a file in
 //! `vendor/problems/`, which states its equations. A twin keeps the order of operations, and so
 //! gives the same bits.
 //!
@@ -13,6 +13,7 @@ mod food_web;
 mod heat;
 mod mean_field;
 mod pendulum;
+mod pooled;
 mod robertson;
 mod rod;
 mod rods;
@@ -24,6 +25,7 @@ pub use food_web::FoodWeb;
 pub use heat::Heat;
 pub use mean_field::MeanField;
 pub use pendulum::Pendulum;
+pub use pooled::Pooled;
 pub use robertson::Robertson;
 pub use rod::Rod;
 pub use rods::Rods;
