@@ -27,7 +27,7 @@
 //! | run it | [`Ida::solve`], [`Ida::step`], [`Ida::solve_each`] |
 //! | react to events | [`Builder::rootfn`], [`Builder::stop_times`], [`Event`] |
 //! | read the result | [`Solution`], [`Stats`], [`Error`] |
-//! | differentiate it | [`Builder::sensitivities`], [`Ida::gradient`] |
+//! | differentiate it | [`Builder::sensitivities`], [`Ida::gradient`], [`Events`] |
 //! | learn more | the [`manual`] |
 //!
 //! The optional features are `sparse` (sparse LU, on by default), `reference` (comparison with plain
@@ -73,11 +73,11 @@ pub use error::{Error, ErrorKind};
 pub use finding::{Cause, Finding, JacobianPart, WrongEntry};
 pub use jacobian::Jacobian;
 pub use problem::{
-    Action, CancelToken, Constraint, Event, Floats, InitCond, Kernels, LinSolver, Linearization,
-    Message, Outcome, Progress, Recoverable,
+    Action, CancelToken, Constraint, Event, Events, Floats, InitCond, Kernels, LinSolver,
+    Linearization, Message, Outcome, Progress, Recoverable,
 };
 pub use results::{
-    Crossing, Direction, Flag, LinSolverUsed, Recovery, Row, Solution, Stats, Step, Structure,
-    Trajectory,
+    Crossing, Direction, Flag, LinSolverUsed, Recovery, RootSensitivity, Row, Solution, Stats,
+    Step, Structure, Trajectory,
 };
 pub use transform::Lagrangian;

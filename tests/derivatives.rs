@@ -3,7 +3,10 @@
 mod common;
 
 mod derivatives {
+    mod across_events;
     mod diagnosis;
+    mod hard_derivatives;
     mod jacobian_check;
+    mod random_events;
     mod sensitivities;
 }

@@ -2,14 +2,15 @@
 
 use sundials_ida::anyhow::{Context, Result, ensure};
 use sundials_ida::ndarray::{Array1, Axis};
-use sundials_ida::{Ida, InitCond, LinSolver, Model, Objective, Scalar};
+use sundials_ida::{Builder, Ida, InitCond, LinSolver, Model, Objective, Scalar};
 
 use crate::problems::even_times;
-use crate::table::{Filter, at_least, ratio, time};
-use crate::timing::race;
+use crate::table::{Filter, at_least, ratio, time, verdict};
+use crate::timing::{Contestant, race};
 
 const CELLS: usize = 100;
 const SENSOR: usize = CELLS / 2;
+const COLD: [f64; CELLS + 1] = [0.0; CELLS + 1];
 
 /// Heat flows into a rod from its hot end. Each parameter is the conductivity of an equal share of
 /// the cells, and the conductivity rises with the temperature.
@@ -47,35 +48,64 @@ pub fn run(filter: &Filter) -> Result<()> {
         ["forward", "adjoint", "ratio", "target"],
     );
     table.row("10 parameters", || measure(10, None))?;
-    table.row("100 parameters", || measure(100, Some(5.0)))
+    table.row("100 parameters", || measure(100, Some(5.0)))?;
+    let mut table = filter.table(
+        "Adjoint gradient's cost",
+        ["gradient", "baseline", "ratio", "target"],
+    );
+    table.row("rod, to a plain run", || {
+        let plain = &mut || {
+            Ok(rod(100)
+                .build()?
+                .solve(even_times(1.0, 4), COLD, COLD)
+                .map(drop)?)
+        };
+        at_most(8.0, [&mut || gradient(100, 1.0).map(drop), plain])
+    })?;
+    table.row("rod, ten times the horizon", || {
+        at_most(
+            12.0,
+            [&mut || gradient(100, 10.0).map(drop), &mut || {
+                gradient(100, 1.0).map(drop)
+            }],
+        )
+    })
+}
+
+fn at_most(target: f64, contestants: [Contestant<'_>; 2]) -> Result<[String; 4]> {
+    let [ours, baseline] = race(contestants)?;
+    let verdict = verdict(&format!("≤ {target}×"), ours <= baseline.mul_f64(target));
+    Ok([time(ours), time(baseline), ratio(ours, baseline), verdict])
+}
+
+fn rod(count: usize) -> Builder<'static, LayeredRod> {
+    Ida::autodiff(LayeredRod)
+        .params((0..count).map(|k| 1.0 + 0.3 * (k as f64).sin()))
+        .linsolver(LinSolver::auto())
+        .algebraic_vars_idx([0, CELLS])
+        .compute_initcond(InitCond::Yp0)
+        .atol(1e-8)
+        .max_steps(10_000)
+}
+
+/// With four output times in each unit of time.
+fn gradient(count: usize, horizon: f64) -> Result<Array1<f64>> {
+    let times = even_times(horizon, (4.0 * horizon) as usize);
+    Ok(rod(count)
+        .build()?
+        .gradient(&Misfit, times, COLD, COLD)?
+        .params)
 }
 
 fn measure(count: usize, target: Option<f64>) -> Result<[String; 4]> {
-    let (times, cold) = (even_times(1.0, 4), [0.0; CELLS + 1]);
-    let builder = || {
-        Ida::autodiff(LayeredRod)
-            .params((0..count).map(|k| 1.0 + 0.3 * (k as f64).sin()))
-            .linsolver(LinSolver::auto())
-            .algebraic_vars_idx([0, CELLS])
-            .compute_initcond(InitCond::Yp0)
-            .atol(1e-8)
-            .max_steps(10_000)
-    };
     let forward = || -> Result<Array1<f64>> {
-        let solution = builder()
-            .sensitivities(true)
-            .build()?
-            .solve(&times, cold, cold)?;
+        let solution =
+            (rod(count).sensitivities(true).build()?).solve(even_times(1.0, 4), COLD, COLD)?;
         let sensitivities = solution.sensitivities.context("they were asked for")?;
         let readings = solution.values.y.column(SENSOR);
         Ok(readings.dot(&sensitivities.index_axis(Axis(1), SENSOR)))
     };
-    let adjoint = || -> Result<Array1<f64>> {
-        Ok(builder()
-            .build()?
-            .gradient(&Misfit, &times, cold, cold)?
-            .params)
-    };
+    let adjoint = || gradient(count, 1.0);
 
     let (expected, found) = (forward()?, adjoint()?);
     let size = |vector: &Array1<f64>| vector.dot(vector).sqrt();

@@ -2,14 +2,50 @@
 
 use sundials_ida::anyhow::{Context, Result, ensure};
 use sundials_ida::reference::c_problems::RobertsonInC;
+use sundials_ida::{Ida, Model, Scalar};
 
 use crate::problems::{Classic, Robertson};
-use crate::table::{Filter, at_least, ratio, time};
+use crate::table::{Filter, at_least, ratio, time, verdict};
 use crate::timing::{Inputs, race};
 
 pub fn run(filter: &Filter) -> Result<()> {
     let mut table = filter.table("Sensitivities", ["baseline", "ours", "ratio", "target"]);
-    table.row("Robertson, 3 forward, to C IDAS", robertson_forward)
+    table.row("Robertson, 3 forward, to C IDAS", robertson_forward)?;
+    table.row("10,000 parameters, to 1,000", many_parameters)
+}
+
+/// One decay whose rate is the mean of all parameters.
+struct Pooled;
+
+impl Model for Pooled {
+    fn residual<S: Scalar>(&self, _t: S, y: &[S], yp: &[S], p: &[S], r: &mut [S]) -> Result<()> {
+        r[0] = yp[0] + p.iter().sum::<S>() / p.len() as f64 * y[0];
+        Ok(())
+    }
+}
+
+/// Proportion would be ten times as long. The target leaves room for the caches.
+fn many_parameters() -> Result<[String; 4]> {
+    let solve = |count: usize| -> Result<()> {
+        let mut solver = Ida::autodiff(Pooled)
+            .params(vec![1.0; count])
+            .sensitivities(true)
+            .build()?;
+        let slopes = solver.solve([0.0, 1.0], [1.0], [-1.0])?.sensitivities;
+        let total = slopes.context("they were asked for")?.sum();
+        ensure!(
+            (total + f64::exp(-1.0)).abs() < 1e-5,
+            "the sensitivities add up to {total}"
+        );
+        Ok(())
+    };
+    let [few, many] = race([&mut || solve(1000), &mut || solve(10_000)])?;
+    Ok([
+        time(few),
+        time(many),
+        ratio(many, few),
+        verdict("≤ 15×", many <= 15 * few),
+    ])
 }
 
 /// C has hand-written derivatives, and ours are automatic.

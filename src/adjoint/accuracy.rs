@@ -1,5 +1,5 @@
-//! The tolerances of the backward pass. They follow from typical sizes, so that they suit the
-//! adjoint whatever the units of the objective and of the equations.
+//! The tolerances of the backward pass. They follow the largest effect that the state has yet been
+//! seen to have on the objective, so they suit the adjoint whatever the units and the horizon.
 
 use super::equations::Linearised;
 use crate::error::Error;
@@ -12,84 +12,121 @@ use crate::results::Stats;
 const FLOOR: f64 = 1e-2;
 
 pub(super) struct Sizes {
-    variables: Vec<f64>,
-    pub duration: f64,
-    /// The most that the objective has been seen to change with a variable or a parameter.
-    objective: f64,
+    /// The largest size of each variable, and the size below which it counts as no smaller.
+    peaks: Vec<f64>,
+    least: Vec<f64>,
+    /// What turns μ and λ, interleaved, into the units of the objective.
+    units: Vec<f64>,
+    duration: f64,
+    /// The most that the objective has been seen to change with a variable.
+    effect: f64,
+    /// What stands in for that while it is zero.
+    direct: f64,
+    /// What rounding leaves of an integral over the run.
+    noise: f64,
 }
 
 impl Sizes {
     /// `peaks` holds the largest size of each variable in the forward run.
     pub fn new(peaks: &[f64], duration: f64, options: &Options) -> Result<Self, OutOfMemory> {
-        let mut variables = memory::copied(peaks)?;
-        for (j, size) in variables.iter_mut().enumerate() {
-            *size = (*size + options.tolerances.atol(j)).max(f64::MIN_POSITIVE);
+        let (tolerances, mut peaks) = (&options.tolerances, memory::copied(peaks)?);
+        let moves = |j: usize, peak: f64| peak > 100.0 * tolerances.atol(j);
+        let moving = peaks
+            .iter()
+            .enumerate()
+            .filter(|&(j, &peak)| moves(j, peak));
+        let typical = moving
+            .map(|(_, &peak)| peak)
+            .reduce(f64::max)
+            .unwrap_or(1.0);
+        let mut least = memory::filled(typical, peaks.len())?;
+        for (j, (peak, least)) in peaks.iter_mut().zip(&mut least).enumerate() {
+            match moves(j, *peak) {
+                true => *least = (tolerances.atol(j) / tolerances.rtol).min(*peak),
+                // A parameter may still move it.
+                false => *peak = typical,
+            }
         }
         Ok(Self {
-            variables,
+            units: memory::filled(0.0, 2 * peaks.len())?,
+            peaks,
+            least,
             duration,
-            objective: 0.0,
+            effect: 0.0,
+            direct: 0.0,
+            noise: 0.0,
         })
+    }
+
+    pub fn is_known(&self) -> bool {
+        self.effect > 0.0
+    }
+
+    /// The largest change that these slopes make of a variable's size at `y`.
+    fn effect_of(&self, slopes: impl Iterator<Item = f64>, y: &[f64]) -> f64 {
+        let sizes = y
+            .iter()
+            .zip(&self.least)
+            .map(|(y, least)| y.abs().max(*least));
+        largest(slopes.zip(sizes).map(|(slope, size)| slope * size))
     }
 
     /// Takes note of the term of the objective in `at`, which counts `weight` times.
     pub fn include_term(&mut self, at: &Linearised, weight: f64, options: &Options) {
-        let by_state = at.g_y.iter().zip(&self.variables).map(|(g, size)| g * size);
         let by_param = (at.g_p.iter().enumerate()).map(|(k, g)| g * options.param_scale(k));
-        let changes = by_state
-            .chain(by_param)
-            .map(|change| (change * weight).abs());
-        self.objective = changes
-            .filter(|change| change.is_finite())
-            .fold(self.objective, f64::max);
+        self.direct = self.direct.max(weight * largest(by_param.chain([at.g])));
+        self.effect = self
+            .effect
+            .max(weight * self.effect_of(at.g_y.iter().copied(), &at.y));
     }
 
-    fn objective(&self) -> f64 {
-        if self.objective.is_normal() {
-            self.objective
-        } else {
-            1.0
-        }
+    /// The same for the integrand, in a stretch with such steps. Its effect is underrated on purpose:
+    /// that only costs a few steps, until the adjoint has grown.
+    pub fn include_integrand(&mut self, at: &Linearised, step: f64, options: &Options) {
+        self.include_term(at, 1e-2 * step, options);
+        let effect = self.effect_of(at.g_y.iter().copied(), &at.y);
+        self.noise = self.noise.max(f64::EPSILON * effect * self.duration);
     }
 
-    /// What brings each quadrature to a size of about 1: first the objective, then dG/dp.
-    pub fn quadrature_factors(&self, options: &Options) -> Result<Vec<f64>, OutOfMemory> {
-        let scales = (0..options.params.len()).map(|k| options.param_scale(k));
-        let mut factors = memory::with_capacity(1 + options.params.len())?;
-        factors.extend(
-            [1.0]
-                .into_iter()
-                .chain(scales)
-                .map(|scale| scale / self.objective()),
-        );
-        Ok(factors)
-    }
-
-    /// The absolute tolerances of μ and λ, interleaved.
-    pub fn absolute_tolerances(
-        &self,
-        matrix: &RateMatrix,
-        rtol: f64,
-    ) -> Result<Absolute, OutOfMemory> {
+    /// Takes the units of the equations from K, in a stretch with such steps.
+    pub fn include_equations(&mut self, matrix: &RateMatrix, step: f64) {
         // μ times its variable has the units of the objective. So has λ times its equation, over
-        // the run.
-        let mut sizes = memory::filled(f64::MIN_POSITIVE, 2 * self.variables.len())?;
-        for (j, &size) in self.variables.iter().enumerate() {
-            sizes[2 * j] = size;
+        // some time.
+        for (units, &peak) in self.units.as_chunks_mut().0.iter_mut().zip(&self.peaks) {
+            *units = [peak, f64::MIN_POSITIVE];
         }
         for ((i, j), value) in matrix.entries() {
-            let time = if matrix.is_algebraic(j) {
-                self.duration
-            } else {
-                1.0
-            };
-            sizes[2 * i + 1] += value.abs() * self.variables[j] * time;
+            let time = if matrix.is_algebraic(j) { step } else { 1.0 };
+            self.units[2 * i + 1] += value.abs() * self.peaks[j] * time;
         }
-        for size in &mut sizes {
-            *size = (FLOOR * rtol * self.objective() / *size).clamp(1e-300, 1e300);
-        }
-        Ok(Absolute::PerVariable(sizes))
     }
+
+    /// Takes note of μ and λ where the forward run was at `y`. Tells whether they outgrow the sizes.
+    pub fn follow(&mut self, unknowns: &[f64], y: &[f64]) -> bool {
+        let effect = self.effect_of(unknowns.iter().step_by(2).copied(), y);
+        let grows = effect > 1.2 * self.effect;
+        if grows {
+            self.effect = effect;
+        }
+        grows
+    }
+
+    pub fn set_tolerances(&self, options: &mut Options) {
+        let size = [self.effect, self.direct]
+            .into_iter()
+            .find(|size| size.is_normal());
+        let allowed = FLOOR * options.tolerances.rtol * size.unwrap_or(1.0);
+        if let Absolute::PerVariable(atols) = &mut options.tolerances.atol {
+            for (atol, units) in atols.iter_mut().zip(&self.units) {
+                *atol = (allowed / units).clamp(1e-300, 1e300);
+            }
+        }
+        options.quadrature_atol = Some((allowed + self.noise).clamp(1e-300, 1e300));
+    }
+}
+
+fn largest(values: impl Iterator<Item = f64>) -> f64 {
+    (values.filter(|value| value.is_finite())).fold(0.0, |most, value| most.max(value.abs()))
 }
 
 pub(super) fn adjoint_options(
@@ -119,6 +156,6 @@ pub(super) fn adjoint_options(
     if forward.tolerances.rtol > 0.0 {
         options.tolerances.rtol = forward.tolerances.rtol;
     }
-    options.quadrature_atol = Some((FLOOR * options.tolerances.rtol).clamp(1e-300, 1e300));
+    options.tolerances.atol = Absolute::PerVariable(memory::filled(1.0, 2 * n)?);
     Ok(options)
 }

@@ -10,6 +10,7 @@
 
 use anyhow::{Context, Result};
 
+use super::stretch::Stretch;
 use crate::autodiff::{
     Differentiable, DifferentiableObjective, Failure, Point, Tape, Term, Weights,
 };
@@ -17,7 +18,6 @@ use crate::derivatives::SparseJacobian;
 use crate::jacobian::Jacobian;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Callbacks, Options, OwnFailure};
-use crate::results::DenseOutput;
 
 /// The model and the objective, linearised at one point of the forward run.
 pub(super) struct Linearised {
@@ -81,8 +81,22 @@ impl Linearised {
         Ok(())
     }
 
+    pub fn load<'v>(
+        &mut self,
+        y: impl IntoIterator<Item = &'v f64>,
+        yp: impl IntoIterator<Item = &'v f64>,
+    ) {
+        self.cached = None;
+        self.y.iter_mut().zip(y).for_each(|(to, from)| *to = *from);
+        self.yp
+            .iter_mut()
+            .zip(yp)
+            .for_each(|(to, from)| *to = *from);
+    }
+
     /// Linearises the model at `y` and `yp`.
     pub fn record(&mut self, model: &dyn Differentiable, t: f64, p: &[f64]) -> Result<(), Failure> {
+        self.cached = None;
         let (y, yp) = (&self.y[..], &self.yp[..]);
         self.tape.record(model, Point { t, y, yp, p })
     }
@@ -98,30 +112,14 @@ impl Linearised {
     }
 }
 
-/// A stretch of the forward run, within which the model is smooth.
-#[derive(Clone, Copy)]
-pub(super) struct Stretch<'s> {
-    pub dense: &'s DenseOutput,
-    pub start: f64,
-    pub end: f64,
-}
-
-impl Stretch<'_> {
-    /// `t`, moved off the ends, where a model that switches on time could take the other branch.
-    pub fn inside(&self, t: f64) -> f64 {
-        let (low, high) = (self.start.min(self.end), self.start.max(self.end));
-        t.max(low.next_up()).min(high.next_down()).max(low)
-    }
-}
-
 /// The adjoint equations over one stretch, as a problem for the solver.
 pub(super) struct Equations<'e> {
     pub model: &'e dyn Differentiable,
     pub objective: &'e dyn DifferentiableObjective,
     pub options: &'e Options,
-    pub stretch: Stretch<'e>,
-    /// What each quadrature is multiplied by, to be of size 1: first the objective, then dG/dp.
-    pub factors: &'e [f64],
+    pub stretch: &'e Stretch,
+    /// The time from which the solver counts. Far from 0, its first steps would be lost in rounding.
+    pub origin: f64,
     pub at: &'e mut Linearised,
 }
 
@@ -131,22 +129,23 @@ impl<'e> Equations<'e> {
             self,
             Box::new(|me: &mut Self, t, v, vp, _, r| me.residual(t, v, vp, r)),
         );
-        callbacks.jacobian = Some(Box::new(|me, at, jac| me.jacobian(at.t, at.cj, jac)));
-        callbacks.quadratures = Some(Box::new(|me, t, v, _, q| me.integrands(t, v, q)));
+        callbacks.jacobian = Some(Box::new(|me, at, _, jac| me.jacobian(at.t, at.cj, jac)));
+        callbacks.quadratures = Some(Box::new(|me, t, v, _, _, q| me.integrands(t, v, q)));
         callbacks
     }
 
     /// Moves to time `t`. Newton's method asks for each time more than once.
     pub fn linearise(&mut self, t: f64) -> Result<()> {
+        let t = self.stretch.inside(self.origin + t);
         if self.at.cached == Some(t) {
             return Ok(());
         }
-        let (at, p, inside) = (&mut *self.at, &self.options.params, self.stretch.inside(t));
+        let (at, p) = (&mut *self.at, &self.options.params);
         (self.stretch.dense)
             .evaluate(t, &mut at.y, &mut at.yp)
             .context("the forward run has no dense output here")?;
-        at.differentiate_term(self.objective, Term::Integrand, inside, p)
-            .and_then(|()| at.record(self.model, inside, p))
+        at.differentiate_term(self.objective, Term::Integrand, t, p)
+            .and_then(|()| at.record(self.model, t, p))
             .map_err(|failure| self.error(failure))?;
         self.at.cached = Some(t);
         Ok(())
@@ -173,20 +172,20 @@ impl<'e> Equations<'e> {
         Ok(())
     }
 
+    /// Those of G, and of its change with each parameter over that one's scale.
     fn integrands(&mut self, t: f64, v: &[f64], q: &mut [f64]) -> Result<()> {
         self.pull_back(t, v)?;
         let at = &*self.at;
-        let slopes = at.g_p.iter().zip(&at.f_p).map(|(g, f)| g - f);
-        let integrands = std::iter::once(at.g).chain(slopes);
-        for ((q, integrand), factor) in q.iter_mut().zip(integrands).zip(self.factors) {
-            *q = integrand * factor;
+        q[0] = at.g;
+        for (k, q) in q[1..].iter_mut().enumerate() {
+            *q = (at.g_p[k] - at.f_p[k]) * self.options.param_scale(k);
         }
         Ok(())
     }
 
     fn jacobian(&mut self, t: f64, cj: f64, jac: &mut Jacobian<'_>) -> Result<()> {
         self.linearise(t)?;
-        self.write_jacobian(self.stretch.inside(t), cj, jac)
+        self.write_jacobian(self.stretch.inside(self.origin + t), cj, jac)
             .map_err(|failure| self.error(failure))
     }
 

@@ -7,16 +7,19 @@
 
 mod accuracy;
 mod backward;
+mod descent;
 mod equations;
+mod stretch;
+mod sums;
 
 use ndarray::Array1;
 
-use self::backward::Backward;
+use self::sums::Sums;
 use crate::api::Ida;
 use crate::autodiff::{DifferentiableObjective, Model, Objective};
-use crate::error::{Error, ErrorKind, require};
+use crate::error::{Error, require};
 use crate::problem::{Floats, System};
-use crate::results::{Solution, Stats};
+use crate::results::{Flag, Solution, Stats};
 use crate::run::{Engine, History};
 
 /// The default memory for the dense output of one stretch.
@@ -44,12 +47,13 @@ impl<M: Model> Ida<'_, M> {
     /// Solves as [`solve`](Self::solve) does, and gives an [`Objective`] of the solution with its
     /// gradient. The cost is that of a few runs, however many parameters there are.
     ///
-    /// The system must have index 1, and the solver must come from [`Ida::autodiff`]. The model may
-    /// switch on `t` at [`stop_times`](crate::Builder::stop_times) whose handler restarts.
+    /// The system must have index 1, and the solver must come from [`Ida::autodiff`]. The gradient
+    /// follows the solution across the model's branches, its [`Events`](crate::Events), and restarts.
+    /// If an event ends the run, the objective ends there too.
     ///
     /// # Errors
-    /// As for `solve`; and [`ErrorKind::Unsupported`] if an event ends the run early, changes the
-    /// state, the parameters or the model, or restarts at a root.
+    /// As for `solve`; and [`Unsupported`](crate::ErrorKind::Unsupported) if a handler changes the
+    /// state, the parameters or the model.
     ///
     /// ```
     /// use sundials_ida::{Ida, Model, Objective, Scalar, anyhow};
@@ -113,21 +117,18 @@ fn gradient(
     let (solution, history) =
         engine.solve_keeping(system, times, start, Some(History::in_stretches(steps)))?;
 
-    let outcome = match history.filter(|_| solution.values.t.len() == times.len()) {
-        Some(history) => Backward::new(engine, system, objective, &solution, &history)
-            .and_then(|backward| backward.run(history)),
-        None => Err(Error::new(
-            ErrorKind::Unsupported,
-            "an event ended the run before the last output time, so there is no gradient; give \
-             `onroot` and `ontstop` handlers that continue, or end `tspan` earlier",
-        )),
-    };
+    let history = history.expect("a history in stretches is handed back");
+    let ends_at_root = solution.flag == Flag::RootReturn && solution.values.t.len() < times.len();
+    let outcome = Sums::new(engine, system, objective, start.0.len()).and_then(|mut sums| {
+        let stats = backward::go_back(&mut sums, &solution, history, ends_at_root)?;
+        Ok((sums, stats))
+    });
     match outcome {
-        Ok(sums) => Ok(Gradient {
+        Ok((sums, backward_stats)) => Ok(Gradient {
             value: sums.value,
             params: sums.params.into(),
             y0: sums.state.into(),
-            backward_stats: sums.stats,
+            backward_stats,
             solution,
         }),
         Err(error) => Err(error.with_partial(solution)),

@@ -242,7 +242,8 @@ impl<'a, D> Ida<'a, D> {
     ) -> Result<(), Error> {
         self.engine.options.validate_root_count(count)?;
         let changed = self.engine.roots_changed(count);
-        self.callbacks.roots = Some(Box::new(move |_, t, y, yp, g| {
+        self.callbacks.as_events = None;
+        self.callbacks.roots = Some(Box::new(move |_, t, y, yp, _, g| {
             rootfn(t, y, yp, g).into_result()
         }));
         changed
@@ -252,7 +253,7 @@ impl<'a, D> Ida<'a, D> {
     pub fn remove_rootfn(&mut self) -> Result<(), Error> {
         self.engine.options.root_directions = None;
         let changed = self.engine.roots_changed(0);
-        self.callbacks.roots = None;
+        (self.callbacks.roots, self.callbacks.as_events) = (None, None);
         changed
     }
 

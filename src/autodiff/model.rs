@@ -57,7 +57,8 @@ pub trait Model {
 /// A number G computed from a solution, whose gradient the adjoint method finds.
 ///
 /// G is the integral of [`integrand`](Self::integrand) over the run, plus the sum of
-/// [`at_output`](Self::at_output) over the output times. Each is zero unless you write it.
+/// [`at_output`](Self::at_output) over the output times that are reached, plus the sum of
+/// [`at_root`](Self::at_root) over the roots. Each is zero unless you write it.
 ///
 /// ```
 /// use sundials_ida::{Objective, Scalar};
@@ -84,6 +85,13 @@ pub trait Objective {
 
     /// The term of output number `index`, which is at time `t`.
     fn at_output<S: Scalar>(&self, index: usize, t: f64, y: &[S], p: &[S]) -> S {
+        let _ = (index, t, y, p);
+        S::from(0.0)
+    }
+
+    /// The term of row `index` of [`Solution::roots`](crate::Solution::roots), with the state that
+    /// reaches it. Its time moves with the parameters.
+    fn at_root<S: Scalar>(&self, index: usize, t: S, y: &[S], p: &[S]) -> S {
         let _ = (index, t, y, p);
         S::from(0.0)
     }
@@ -133,6 +141,9 @@ impl<M: Model> Differentiable for M {
     }
 }
 
+/// The number that a tape computes with.
+pub(crate) type OnTape = Active<Taped>;
+
 /// One term of an [`Objective`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Term {
@@ -152,11 +163,16 @@ impl Term {
 /// An [`Objective`] compiled for every kind of number that is used here.
 pub(crate) trait DifferentiableObjective {
     /// A term on the tape.
-    fn taped(&self, term: Term, frame: &Frame<Taped>) -> Active<Taped>;
+    fn taped(&self, term: Term, frame: &Frame<Taped>) -> OnTape;
+    fn taped_at_root(&self, index: usize, t: OnTape, y: &[OnTape], p: &[OnTape]) -> OnTape;
 }
 
 impl<O: Objective> DifferentiableObjective for O {
-    fn taped(&self, term: Term, frame: &Frame<Taped>) -> Active<Taped> {
+    fn taped(&self, term: Term, frame: &Frame<Taped>) -> OnTape {
         term.of(self, frame.t.value, &frame.y, &frame.p)
+    }
+
+    fn taped_at_root(&self, index: usize, t: OnTape, y: &[OnTape], p: &[OnTape]) -> OnTape {
+        self.at_root(index, t, y, p)
     }
 }

@@ -15,6 +15,7 @@ pub(crate) struct Kinds(u8);
 impl Kinds {
     pub const NONE: Self = Self(0);
     pub const STATE_KINKS: Self = Self(2);
+    pub const STATE_JUMPS: Self = Self(8);
     pub const TIMED: Self = Self(1 | 4);
     pub const STATE: Self = Self(2 | 8);
     pub const JUMPS: Self = Self(4 | 8);
@@ -53,6 +54,8 @@ pub(crate) struct Outlook {
     pub crossed: f64,
     /// The kinds of those that go another way at the end than at the start.
     pub flipped: Kinds,
+    /// Whether the code has taken a plain number out of a scalar.
+    pub peeks: bool,
 }
 
 impl Outlook {
@@ -64,6 +67,7 @@ impl Outlook {
             clear: 1.0,
             crossed: 1.0,
             flipped: Kinds::NONE,
+            peeks: false,
         }
     }
 
@@ -87,6 +91,7 @@ thread_local! {
     static SITES: [Cell<u32>; 4] = const { [const { Cell::new(0) }; 4] };
     /// Counts every jump, constant ones too, as a tape does.
     static JUMPS: Cell<usize> = const { Cell::new(0) };
+    static PEEKS: Cell<bool> = const { Cell::new(false) };
     static FLIPPED: RefCell<Option<Vec<usize>>> = const { RefCell::new(None) };
 }
 
@@ -104,14 +109,21 @@ pub(super) fn gather<R>(
         swap_sites([0; 4]),
         swap_list(flipped.is_some().then(Vec::new)),
     );
+    let outer_peeks = PEEKS.replace(false);
     let result = run();
     let mut outlook = OUTLOOK.replace(outer.0);
+    outlook.peeks = PEEKS.replace(outer_peeks);
     JUMPS.set(outer.1);
     outlook.sites = swap_sites(outer_sites);
     if let (Some(list), Some(flipped)) = (swap_list(outer_list), flipped) {
         *flipped = list;
     }
     (outlook, result)
+}
+
+#[inline]
+pub(super) fn note_peek() {
+    PEEKS.set(true);
 }
 
 #[inline]
@@ -157,7 +169,6 @@ fn report_doubt(kind: Kinds, [start, end]: [f64; 2], slack: f64, flips: bool) {
         outlook.flipped = outlook.flipped.with(kind);
         if kind.meets(Kinds::JUMPS) {
             let number = JUMPS.get().wrapping_sub(1);
-            // Whoever asks for the list reads the first entry, and checks the rest against it.
             let _ = FLIPPED.try_with(|list| {
                 (list.borrow_mut().as_mut()).map(|list| memory::push(list, number))
             });

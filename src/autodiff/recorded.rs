@@ -1,9 +1,46 @@
 //! The numbers that record a graph as they are computed: for reverse mode, and for tracing.
 
+use std::cell::{Cell, RefCell};
+
 use super::active::{Derivative, chain};
 use super::graph::{Graph, Slot, Vertex};
+use crate::memory::{self, OutOfMemory};
 
 thread_local!(pub(super) static TAPE: Slot<[f64; 2]> = const { Graph::slot() });
+
+thread_local! {
+    static WANTS_LEVELS: Cell<bool> = const { Cell::new(false) };
+    static LEVELS: RefCell<Result<Vec<Taped>, OutOfMemory>> = const { RefCell::new(Ok(Vec::new())) };
+}
+
+/// Gives the quantity whose level decides each jump in `run`.
+pub(super) fn gather_levels<R>(run: impl FnOnce() -> R) -> (Result<Vec<Taped>, OutOfMemory>, R) {
+    /// Ends the gathering even if the model panics.
+    struct Outer(bool);
+    impl Drop for Outer {
+        fn drop(&mut self) {
+            WANTS_LEVELS.set(self.0);
+        }
+    }
+    let swap = |new| {
+        LEVELS
+            .try_with(|levels| levels.replace(new))
+            .unwrap_or(Ok(Vec::new()))
+    };
+    let (_outer, outer_levels) = (Outer(WANTS_LEVELS.replace(true)), swap(Ok(Vec::new())));
+    let result = run();
+    (swap(outer_levels), result)
+}
+
+#[cold]
+fn keep_level(level: Taped) {
+    let _ = LEVELS.try_with(|levels| {
+        let mut levels = levels.borrow_mut();
+        if let Ok(Err(refused)) = levels.as_mut().map(|list| memory::push(list, level)) {
+            *levels = Err(refused);
+        }
+    });
+}
 
 /// A multiple of the derivative of a vertex. With the factor kept here, only an operation on two
 /// different vertices takes up a node.
@@ -48,6 +85,13 @@ impl Derivative for Taped {
             Self { factor, ..a }
         } else {
             Self::of(a.vertex.join(b.vertex, [a.factor, b.factor], &TAPE))
+        }
+    }
+
+    #[inline]
+    fn note_jump(level: impl FnOnce() -> Self) {
+        if WANTS_LEVELS.get() {
+            keep_level(level());
         }
     }
 }

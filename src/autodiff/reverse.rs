@@ -11,9 +11,9 @@ use crate::memory::refill;
 
 /// One recorded evaluation, and the workspace to sweep it backwards.
 #[derive(Default)]
-struct TapedCall {
+pub(super) struct TapedCall {
     graph: Graph<[f64; 2]>,
-    frame: Frame<Taped>,
+    pub frame: Frame<Taped>,
     /// The vertex and the factor of each result. Empty if the recording failed.
     results: Vec<(u32, f64)>,
     adjoints: Vec<f64>,
@@ -21,7 +21,7 @@ struct TapedCall {
 
 impl TapedCall {
     /// Records `run`, which leaves its results in `frame.r`.
-    fn record(
+    pub fn record(
         &mut self,
         at: Point,
         run: impl FnOnce(&mut Frame<Taped>) -> Result<(), Failure>,
@@ -40,7 +40,7 @@ impl TapedCall {
         if lost {
             self.results.clear();
             return Err(Failure::User(anyhow::anyhow!(
-                "an adjoint gradient cannot follow a `Scalar` that was computed on another thread \
+                "an adjoint gradient, or the time of an event, cannot follow a `Scalar` that was computed on another thread \
                  or kept from another call; compute on the calling thread, and keep only `value()`"
             )));
         }
@@ -49,7 +49,7 @@ impl TapedCall {
 
     /// Writes the gradient of `weights · results` to `outputs`, which take the inputs in order.
     /// Leaves the adjoints zero for the next sweep.
-    fn sweep(&mut self, weights: &[f64], outputs: [&mut [f64]; 3]) {
+    pub fn sweep(&mut self, weights: &[f64], outputs: [&mut [f64]; 3]) {
         assert_eq!(weights.len(), self.results.len(), "no such recording");
         let adjoints = &mut self.adjoints[..];
         for (&(vertex, factor), &weight) in self.results.iter().zip(weights) {

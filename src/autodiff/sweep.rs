@@ -54,6 +54,24 @@ impl Sweep {
         Ok(refill(&mut self.p, from.p.iter().map(|&p| p.into()))?)
     }
 
+    /// Takes a straight line along which the rates and the parameters move too.
+    pub fn load_line(&mut self, from: Point<'_>, to: Point<'_>) -> Result<(), Failure> {
+        self.t = from.t.into();
+        for (numbers, starts, ends) in [
+            (&mut self.y, from.y, to.y),
+            (&mut self.yp, from.yp, to.yp),
+            (&mut self.p, from.p, to.p),
+        ] {
+            let line = |(&start, &end): (&f64, &f64)| Swept {
+                end,
+                sources: Swept::STATE,
+                ..start.into()
+            };
+            refill(numbers, starts.iter().zip(ends).map(line))?;
+        }
+        Ok(())
+    }
+
     /// `flipped` receives the numbers of the jumps that flip, in the order of evaluation.
     pub fn run(
         &mut self,

@@ -12,7 +12,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg};
 use std::ops::{Rem, RemAssign, Sub, SubAssign};
 
 use super::active::chain;
-use super::outlook::{Kinds, count_jump, is_clear, report};
+use super::outlook::{Kinds, count_jump, is_clear, note_peek, report};
 use super::scalar::{Scalar, Sealed, continuous_functions, rounding_functions};
 
 #[derive(Clone, Copy, Default)]
@@ -178,6 +178,7 @@ impl Scalar for Swept {
 
     #[inline]
     fn value(self) -> f64 {
+        note_peek();
         self.start
     }
 
@@ -340,7 +341,7 @@ macro_rules! comparison {
         impl PartialEq<$right> for $left {
             #[inline]
             fn eq(&self, other: &$right) -> bool {
-                self.value() == other.value()
+                Swept::from(*self).start == Swept::from(*other).start
             }
         }
 

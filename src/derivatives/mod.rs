@@ -1,6 +1,7 @@
 //! Where Jacobians and their products come from: the user's code, exact derivatives or differences.
 
 mod careful;
+mod central;
 mod differentiator;
 mod directional;
 mod full_rows;

@@ -28,6 +28,36 @@ impl Flow {
         })
     }
 
+    /// Forgets the last run.
+    pub fn reset(&mut self) {
+        self.matrix.reset();
+        self.directional.reset();
+    }
+
+    /// Corrects and completes the rates, and gives y'', with NaN for the algebraic variables. No
+    /// variable moves, so no branch switches. It fails unless the system has index 1.
+    pub fn motion(
+        &mut self,
+        problem: &mut Checked<'_>,
+        (t, y, yp): (f64, &[f64], &mut [f64]),
+        step: f64,
+    ) -> Result<&[f64], Error> {
+        let at = Point {
+            t,
+            y,
+            yp,
+            p: &problem.options.params,
+        };
+        self.matrix.factor(problem, at, Unknowns::Rates)?;
+        if self.correction(problem, at, step)?.is_finite() {
+            for j in (0..y.len()).filter(|&j| !self.matrix.is_algebraic(j)) {
+                yp[j] -= self.work[1][j];
+            }
+        }
+        self.differentiate(problem, (t, y, yp), step)?;
+        Ok(&self.work[0])
+    }
+
     /// Makes the state consistent, by a damped Newton method. `step` is a time over which rates
     /// matter. Gives `false`, and leaves any values, if it cannot.
     pub fn settle(
@@ -108,14 +138,28 @@ impl Flow {
         (t, y, yp): (f64, &[f64], &mut [f64]),
         step: f64,
     ) -> Result<(), Error> {
-        let algebraic = |j: &usize| self.matrix.is_algebraic(*j);
-        if !(0..y.len()).any(|j| algebraic(&j)) {
-            return Ok(());
+        match (0..y.len()).any(|j| self.matrix.is_algebraic(j)) {
+            true => self.differentiate(problem, (t, y, yp), step),
+            false => Ok(()),
         }
+    }
+
+    /// Solves the equations' derivative in time, and leaves y'' in `work[0]`.
+    fn differentiate(
+        &mut self,
+        problem: &mut Checked<'_>,
+        (t, y, yp): (f64, &[f64], &mut [f64]),
+        step: f64,
+    ) -> Result<(), Error> {
         let [change, motion, zeros, _] = &mut self.work;
-        motion.copy_from_slice(yp);
+        for (j, motion) in motion.iter_mut().enumerate() {
+            *motion = if self.matrix.is_algebraic(j) {
+                0.0
+            } else {
+                yp[j]
+            };
+        }
         zeros.fill(0.0);
-        (0..y.len()).filter(algebraic).for_each(|j| motion[j] = 0.0);
         let (p, y_seed, yp_seed) = (&problem.options.params, &motion[..], &zeros[..]);
         let seed = |_| Seed {
             t: 1.0,
@@ -124,14 +168,18 @@ impl Flow {
             ..Seed::default()
         };
         let output = |_, slopes: &[f64]| change.copy_from_slice(slopes);
-        let (at, callee) = (Point { t, y, yp, p }, Callee::SENSITIVITY);
+        let (at, scale) = (Point { t, y, yp, p }, step.abs().max(1e-4 * t.abs()));
         let evaluated =
-            (self.directional).evaluate(problem, at, callee, &[step.abs()], seed, output);
-        if Refusal::if_fatal(evaluated)?.is_some() {
-            self.matrix.solve(change, problem.options)?;
-            for j in (0..y.len()).filter(|&j| self.matrix.is_algebraic(j) && change[j].is_finite())
-            {
-                yp[j] = -change[j];
+            (self.directional).evaluate(problem, at, Callee::SENSITIVITY, &[scale], seed, output);
+        if Refusal::if_fatal(evaluated)?.is_none() {
+            change.fill(f64::NAN);
+            return Ok(());
+        }
+        self.matrix.solve(change, problem.options)?;
+        for (j, change) in change.iter_mut().enumerate() {
+            *change = -*change;
+            if self.matrix.is_algebraic(j) && change.is_finite() {
+                yp[j] = std::mem::replace(change, f64::NAN);
             }
         }
         Ok(())

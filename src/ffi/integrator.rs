@@ -28,6 +28,8 @@ pub(crate) struct Integrator {
     pub(super) scratch: [N_Vector; 2],
     /// The initial sensitivities and their derivatives, on their way to IDAS.
     pub(super) sensitivities: [Vec<N_Vector>; 2],
+    /// Where IDAS estimates the errors at lower orders.
+    pub(super) estimates: N_Vector,
     /// A `max_err_test_fails` that is too low for IDA to obey.
     pub(super) few_error_failures: Option<c_long>,
     /// The band preconditioner's counter at the last restart, which does not reset it.
@@ -162,6 +164,8 @@ impl Integrator {
         self.has_factors = false;
         self.shared.newton_output.set(None);
         self.shared.failure_limit.set(None);
+        // The correction of a start uses that vector for something else.
+        (self.shared.vectors.vote().estimates).set(std::ptr::null_mut());
         // SAFETY: the vectors are live, and IDA copies them.
         unsafe {
             self.check(IDAReInit(self.mem.0, t, self.y, self.yp))?;
@@ -219,6 +223,7 @@ impl Integrator {
             .map(|limit| self.error_test_failures() + limit);
         self.shared.failure_limit.set(limit);
         self.has_factors = false;
+        self.shared.vectors.vote().estimates.set(self.estimates);
         // SAFETY: `call` lends IDA the callbacks, and `&mut self` excludes any slice of the vectors.
         let flag = self.call(callbacks, |mem| unsafe {
             IDASolve(mem, towards, &mut t, y, yp, IDA_ONE_STEP)

@@ -16,6 +16,7 @@ mod integrator;
 mod krylov;
 mod linear_solver;
 mod matrix;
+mod order_vote;
 #[cfg(feature = "reference")]
 pub(crate) mod plain;
 #[cfg(feature = "reference")]

@@ -269,6 +269,7 @@ fn row<'r>(
         quadratures: None,
         sensitivities: None,
         initial_sensitivities: None,
+        root_sensitivity: None,
     }
 }
 

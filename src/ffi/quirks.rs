@@ -18,6 +18,7 @@
 //! | Allocations go unchecked, and vectors and matrices are reached only through their tables | `vector`, `matrix`, `setup` | `long_lived` |
 //! | The tolerance setters crash a run under way, and a weight function does not | `setup` | `stepping` |
 //! | A restart leaves the linear solver's counters stale | `counters` | `stepping` |
+//! | In a step, norms of one vector serve only to lower the order: [`ESTIMATES_CLONE`] | `order_vote` | `hard_derivatives` |
 //! | Quadratures refuse a time within rounding of the step's start | `extras` | `random_calls` |
 
 use std::ffi::{c_char, c_int, c_void};
@@ -51,6 +52,9 @@ const fn is_checked(version: [u32; 3]) -> bool {
 
 /// A lower limit on the failures of the error test acts as this one.
 pub(super) const LEAST_ERROR_FAILURES: usize = 3;
+
+/// Which of the vectors that `IDAInit` clones, from 0, holds the error estimates at lower orders.
+pub(super) const ESTIMATES_CLONE: usize = 2;
 
 /// The code of the message that follows a failed `jac_times_setupfn`. If the failure was fatal, a
 /// second message says so.

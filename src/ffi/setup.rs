@@ -35,7 +35,10 @@ impl Integrator {
             };
             Family::new(len, arithmetic, context.raw())
         };
-        let vectors = family(n)?;
+        let mut vectors = family(n)?;
+        if options.safeguards() && (provided.quadratures || options.sensitivity_count() > 0) {
+            vectors.route_norms();
+        }
         let integrals = provided.quadratures.then(|| family(options.quadratures));
         let integrals = integrals.transpose()?;
         let (y, yp) = (vectors.first(), vectors.vector()?);
@@ -63,6 +66,7 @@ impl Integrator {
             before,
             scratch,
             sensitivities: [Vec::new(), Vec::new()],
+            estimates: std::ptr::null_mut(),
             few_error_failures: (options.max_err_test_fails)
                 .filter(|&limit| limit < quirks::LEAST_ERROR_FAILURES)
                 .map(|limit| limit as _),
@@ -72,7 +76,9 @@ impl Integrator {
             shared,
             context,
         };
+        let made = integrator.shared.vectors.count();
         integrator.initialise(options)?;
+        integrator.estimates = (integrator.shared.vectors).numbered(made + quirks::ESTIMATES_CLONE);
         integrator.attach_linear_solver(plan, provided)?;
         integrator.attach_extras(options)?;
         Ok(integrator)

@@ -8,6 +8,7 @@ use std::cell::Cell;
 use std::ptr::{self, NonNull};
 use std::slice;
 
+use super::order_vote::OrderVote;
 use super::sys::*;
 use crate::memory::{self, OutOfMemory};
 
@@ -27,6 +28,7 @@ struct Pool {
     starved: Cell<bool>,
     /// See [`Family::waive_next_norm`].
     waived: Cell<N_Vector>,
+    vote: OrderVote,
     /// The head of a chain through all nodes, which unlike a list needs no allocation to grow.
     newest: Cell<*mut Node>,
     count: Cell<usize>,
@@ -63,6 +65,7 @@ impl Family {
             first: Cell::new(ptr::null_mut()),
             starved: Cell::new(false),
             waived: Cell::new(ptr::null_mut()),
+            vote: OrderVote::new(arithmetic),
             newest: Cell::new(ptr::null_mut()),
             count: Cell::new(0),
             spare: [const { Cell::new(ptr::null_mut()) }; 2],
@@ -97,6 +100,41 @@ impl Family {
     #[inline]
     pub fn waive_next_norm(&self, vector: Option<N_Vector>) {
         self.pool().waived.set(vector.unwrap_or(ptr::null_mut()));
+    }
+
+    /// How many vectors have been made.
+    pub fn count(&self) -> usize {
+        self.pool().count.get()
+    }
+
+    /// The vector that was made when `count` was `number`.
+    pub fn numbered(&self, number: usize) -> N_Vector {
+        let mut node = self.pool().newest.get();
+        for _ in number + 1..self.count() {
+            // SAFETY: the chain holds `count` nodes, which live as long as the pool.
+            node = unsafe { (*node).older };
+        }
+        node.cast()
+    }
+
+    /// Sends the norms through an [`OrderVote`].
+    pub fn route_norms(&mut self) {
+        unsafe extern "C" fn norm(x: N_Vector, weights: N_Vector) -> f64 {
+            // SAFETY: as in `clone`; the arguments are those of a norm.
+            unsafe { (*(*x).ops.cast::<Pool>()).vote.norm(x, weights, None) }
+        }
+        unsafe extern "C" fn masked(x: N_Vector, weights: N_Vector, mask: N_Vector) -> f64 {
+            // SAFETY: as in `norm`.
+            unsafe { (*(*x).ops.cast::<Pool>()).vote.norm(x, weights, Some(mask)) }
+        }
+        // SAFETY: `&mut self` excludes any reference to the pool, and C is not running.
+        let ops = unsafe { &mut (*self.0.as_ptr()).ops };
+        ops.nvwrmsnorm = Some(norm);
+        ops.nvwrmsnormmask = Some(masked);
+    }
+
+    pub fn vote(&self) -> &OrderVote {
+        &self.pool().vote
     }
 
     /// Fails if any allocation has. From then on vectors overlap, so their values mean nothing and

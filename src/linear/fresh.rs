@@ -13,6 +13,8 @@ use crate::structure::SparseMatrix;
 #[derive(Default)]
 pub(crate) struct Fresh {
     pub differencing: Differencing,
+    /// Factors for the steps of differences in y'; 1 where there is none.
+    pub rate_boosts: Vec<f64>,
     differentiator: Differentiator,
     solver: PatternSolver,
     /// The transposed matrix, if that is the one to solve with.
@@ -83,7 +85,9 @@ impl Fresh {
             Weights::Iteration { cj } if cj != 0.0 => {
                 increments::for_step(problem, at, cj.recip(), j)
             }
-            _ if is_rate(j) => increments::for_rate(at, j),
+            _ if is_rate(j) => {
+                increments::for_rate(at, j) * self.rate_boosts.get(j).unwrap_or(&1.0)
+            }
             _ => increments::for_value(problem, at, largest, j),
         };
         self.differentiator.differencing = self.differencing;

@@ -4,7 +4,7 @@
 //! in x' and z that keep the residual zero. Consistent sensitivities and adjoints come from it.
 
 use super::fresh::Fresh;
-use crate::autodiff::{Point, Weights};
+use crate::autodiff::{Point, Weights, scatter};
 use crate::error::{Error, ErrorKind};
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
@@ -89,7 +89,11 @@ impl RateMatrix {
         let all_algebraic = unknowns == Unknowns::Values;
         self.algebraic.fill(f64::from(all_algebraic));
         self.differential.fill(f64::from(!all_algebraic));
+        self.fresh.rate_boosts.clear();
         for pass in usize::from(all_algebraic)..2 {
+            if pass == 1 && !all_algebraic && problem.system.model().is_none() {
+                self.find_faint_rates(problem, at)?;
+            }
             let (y, yp) = (&self.algebraic[..], &self.differential[..]);
             let weights = Weights::PerColumn { y, yp };
             let matrix = (self.fresh).evaluate(problem, at, &self.residual, weights)?;
@@ -108,6 +112,53 @@ impl RateMatrix {
             }
         }
         Ok(false)
+    }
+
+    /// Looks again at the variables that seem algebraic, since the rounding of an equation's other
+    /// terms can hide a small mass from an ordinary difference.
+    fn find_faint_rates(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+    ) -> Result<(), Refusal> {
+        let n = at.y.len();
+        let (mut yp, mut r) = (memory::copied(at.yp)?, memory::filled(0.0, n)?);
+        for boost in [1e6, 1e12, 1e18, 1e24, 1e30] {
+            for (j, rate) in yp.iter_mut().enumerate() {
+                *rate = at.yp[j] + self.algebraic[j] * 1e24 * scatter(j, 0);
+            }
+            let outcome = self
+                .fresh
+                .residual(problem, Point { yp: &yp, ..at }, &mut r);
+            if outcome.is_err() || r == self.residual {
+                return outcome.or_else(|refusal| match refusal {
+                    Refusal::Fatal(error) if error.kind() == ErrorKind::Cancelled => {
+                        Err(error.into())
+                    }
+                    _ => Ok(()),
+                });
+            }
+            self.fresh.rate_boosts.resize(n, 1.0);
+            for j in (0..n).filter(|&j| self.algebraic[j] == 1.0) {
+                self.fresh.rate_boosts[j] = boost;
+            }
+            r.fill(0.0);
+            yp.fill(1.0);
+            let weights = Weights::PerColumn { y: &r, yp: &yp };
+            let SparseMatrix { pattern, values } =
+                self.fresh.evaluate(problem, at, &self.residual, weights)?;
+            for j in (0..n).filter(|&j| values[pattern.span(j)].iter().any(|&value| value != 0.0)) {
+                (self.algebraic[j], self.differential[j]) = (0.0, 1.0);
+            }
+            // What has only just come into view is still mostly rounding.
+            (self
+                .fresh
+                .rate_boosts
+                .iter_mut()
+                .filter(|own| **own == boost))
+            .for_each(|own| *own *= 1e4);
+        }
+        Ok(())
     }
 
     /// Replaces `b` by the solution, or by NaN if there is none to be had.

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::event::{Action, Changes, Event, EventState};
+use super::model_events::DifferentiableEvents;
 use super::options::Options;
 use super::rewriting::{Request, Rewriting};
 use super::tolerances::Tolerances;
@@ -54,12 +55,11 @@ pub struct Message {
     pub text: String,
 }
 
-type Residual<'a, D> =
-    Box<dyn FnMut(&mut D, f64, &[f64], &[f64], &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
+/// It takes t, y, y' and p.
 type Function<'a, D> =
-    Box<dyn FnMut(&mut D, f64, &[f64], &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
+    Box<dyn FnMut(&mut D, f64, &[f64], &[f64], &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
 type Matrix<'a, D> =
-    Box<dyn FnMut(&mut D, &Linearization<'_>, &mut Jacobian<'_>) -> Result<()> + Send + 'a>;
+    Box<dyn FnMut(&mut D, &Linearization<'_>, &[f64], &mut Jacobian<'_>) -> Result<()> + Send + 'a>;
 type Setup<'a, D> = Box<dyn FnMut(&mut D, &Linearization<'_>) -> Result<()> + Send + 'a>;
 type Operator<'a, D> =
     Box<dyn FnMut(&mut D, &Linearization<'_>, &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
@@ -68,11 +68,12 @@ type Listener<'a, T> = Box<dyn FnMut(&T) -> Result<()> + Send + 'a>;
 
 pub(crate) struct Callbacks<'a, D> {
     pub data: D,
-    pub residual: Residual<'a, D>,
+    pub residual: Function<'a, D>,
     pub takes_params: bool,
     pub as_model: Option<fn(&D) -> &dyn Differentiable>,
     /// If there is one, it stands in for the residual, the model and the Jacobian.
     pub rewriting: Option<Box<dyn Rewriting<D> + 'a>>,
+    pub as_events: Option<fn(&D) -> &dyn DifferentiableEvents>,
     pub jacobian: Option<Matrix<'a, D>>,
     pub roots: Option<Function<'a, D>>,
     pub quadratures: Option<Function<'a, D>>,
@@ -87,12 +88,13 @@ pub(crate) struct Callbacks<'a, D> {
 }
 
 impl<'a, D> Callbacks<'a, D> {
-    pub fn new(data: D, residual: Residual<'a, D>) -> Self {
+    pub fn new(data: D, residual: Function<'a, D>) -> Self {
         Self {
             data,
             residual,
             takes_params: false,
             as_model: None,
+            as_events: None,
             rewriting: None,
             jacobian: None,
             roots: None,
@@ -149,15 +151,29 @@ pub(crate) struct Provided {
 pub(crate) trait System {
     fn provided(&self) -> Provided;
     fn model(&self) -> Option<&dyn Differentiable>;
+    fn events(&self) -> Option<&dyn DifferentiableEvents>;
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], r: &mut [f64]) -> Result<()>;
-    fn jacobian(&mut self, at: &Linearization<'_>, jacobian: &mut Jacobian<'_>) -> Result<()>;
-    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Result<()>;
-    fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Result<()>;
+    fn jacobian(
+        &mut self,
+        at: &Linearization<'_>,
+        p: &[f64],
+        jacobian: &mut Jacobian<'_>,
+    ) -> Result<()>;
+    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], g: &mut [f64]) -> Result<()>;
+    fn quadratures(
+        &mut self,
+        t: f64,
+        y: &[f64],
+        yp: &[f64],
+        p: &[f64],
+        q: &mut [f64],
+    ) -> Result<()>;
     fn prec_setup(&mut self, at: &Linearization<'_>) -> Result<()>;
     fn prec_solve(&mut self, at: &Linearization<'_>, r: &[f64], z: &mut [f64]) -> Result<()>;
     fn jac_times_setup(&mut self, at: &Linearization<'_>) -> Result<()>;
     fn jac_times(&mut self, at: &Linearization<'_>, v: &[f64], jv: &mut [f64]) -> Result<()>;
-    /// Runs the handler for a root or a stop time. Without one, the answer is to stop.
+    /// Runs the handler for a root or a stop time. Without one, the answer is to stop, unless
+    /// a reset is there to decide.
     fn event(&mut self, kind: Flag, state: EventState<'_>) -> Result<(Action, Changes)>;
     fn rewrite(
         &mut self,
@@ -200,6 +216,10 @@ impl<D> System for Callbacks<'_, D> {
         }
     }
 
+    fn events(&self) -> Option<&dyn DifferentiableEvents> {
+        self.as_events.map(|as_events| as_events(&self.data))
+    }
+
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], r: &mut [f64]) -> Result<()> {
         match &mut self.rewriting {
             None => (self.residual)(&mut self.data, t, y, yp, p, r),
@@ -207,22 +227,34 @@ impl<D> System for Callbacks<'_, D> {
         }
     }
 
-    fn jacobian(&mut self, at: &Linearization<'_>, jacobian: &mut Jacobian<'_>) -> Result<()> {
+    fn jacobian(
+        &mut self,
+        at: &Linearization<'_>,
+        p: &[f64],
+        jacobian: &mut Jacobian<'_>,
+    ) -> Result<()> {
         if let Some(rewriting) = &mut self.rewriting {
             let (t, y, yp) = (at.t, at.y, at.yp);
             return rewriting.jacobian(&self.data, Point { t, y, yp, p: &[] }, at.cj, jacobian);
         }
-        call_if_present!(self.jacobian, &mut self.data, at, jacobian)
+        call_if_present!(self.jacobian, &mut self.data, at, p, jacobian)
     }
 
-    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], g: &mut [f64]) -> Result<()> {
+    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], g: &mut [f64]) -> Result<()> {
         let (y, yp) = visible(&mut self.rewriting, &self.data, (t, y, yp));
-        call_if_present!(self.roots, &mut self.data, t, y, yp, g)
+        call_if_present!(self.roots, &mut self.data, t, y, yp, p, g)
     }
 
-    fn quadratures(&mut self, t: f64, y: &[f64], yp: &[f64], q: &mut [f64]) -> Result<()> {
+    fn quadratures(
+        &mut self,
+        t: f64,
+        y: &[f64],
+        yp: &[f64],
+        p: &[f64],
+        q: &mut [f64],
+    ) -> Result<()> {
         let (y, yp) = visible(&mut self.rewriting, &self.data, (t, y, yp));
-        call_if_present!(self.quadratures, &mut self.data, t, y, yp, q)
+        call_if_present!(self.quadratures, &mut self.data, t, y, yp, p, q)
     }
 
     fn prec_setup(&mut self, at: &Linearization<'_>) -> Result<()> {
@@ -247,7 +279,13 @@ impl<D> System for Callbacks<'_, D> {
             _ => &mut self.ontstop,
         };
         let Some(handler) = handler else {
-            return Ok((Action::Stop, Changes::default()));
+            let resets = kind == Flag::RootReturn && self.as_events.is_some();
+            let action = if resets {
+                Action::Continue
+            } else {
+                Action::Stop
+            };
+            return Ok((action, Changes::default()));
         };
         let data = &mut self.data;
         let mut event = Event { data, state };

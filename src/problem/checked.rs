@@ -7,7 +7,7 @@ use super::options::{Constraint, Options};
 use super::outcome::Recoverable;
 use super::rewriting::Request;
 use super::tolerances::Tolerances;
-use crate::autodiff::Failure;
+use crate::autodiff::{Failure, Point};
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::jacobian::{Flaw, Jacobian};
@@ -279,7 +279,16 @@ impl<'p> Checked<'p> {
         yp: &[f64],
         g: &mut [f64],
     ) -> Result<(), Refusal> {
-        self.fill(Callee::ROOTS, t, g, |system, g| system.roots(t, y, yp, g))?;
+        let p = &self.options.params;
+        self.roots_at(Point { t, y, yp, p }, g)
+    }
+
+    /// The root functions, with any parameters.
+    #[inline]
+    pub fn roots_at(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<(), Refusal> {
+        self.fill(Callee::ROOTS, at.t, g, |system, g| {
+            system.roots(at.t, at.y, at.yp, at.p, g)
+        })?;
         for value in g {
             *value = value.clamp(-MAX_ROOT_VALUE, MAX_ROOT_VALUE);
         }
@@ -293,8 +302,9 @@ impl<'p> Checked<'p> {
         yp: &[f64],
         q: &mut [f64],
     ) -> Result<(), Refusal> {
+        let p = &self.options.params;
         self.fill(Callee::QUADRATURES, t, q, |system, q| {
-            system.quadratures(t, y, yp, q)
+            system.quadratures(t, y, yp, p, q)
         })
     }
 
@@ -338,8 +348,9 @@ impl<'p> Checked<'p> {
         at: &Linearization<'_>,
         mut jacobian: Jacobian<'_>,
     ) -> Result<(), Refusal> {
+        let p = &self.options.params;
         self.fill(Callee::JACOBIAN, at.t, &mut [], |system, _| {
-            system.jacobian(at, &mut jacobian)
+            system.jacobian(at, p, &mut jacobian)
         })?;
         let Some(((row, column), flaw)) = jacobian.flaw() else {
             return Ok(());

@@ -6,6 +6,7 @@ mod event;
 mod inputs;
 mod interrupt;
 mod linsolver;
+mod model_events;
 mod options;
 mod outcome;
 mod rewriting;
@@ -23,6 +24,7 @@ pub(crate) use inputs::{Times, check_finite, check_length, check_time, collect, 
 pub use interrupt::CancelToken;
 pub use linsolver::LinSolver;
 pub(crate) use linsolver::{Krylov, Method};
+pub use model_events::Events;
 pub(crate) use options::Options;
 pub use options::{Constraint, InitCond, Kernels};
 pub use outcome::{Outcome, Recoverable};

@@ -79,6 +79,10 @@ impl<D> Ida<'_, D> {
 
     fn compare(&mut self, reset: Option<impl FnOnce(&mut D)>) -> Result<Comparison, Error> {
         self.engine.options.refuse_if_rewritten("compare_with_c")?;
+        if self.callbacks.as_events.is_some() {
+            let message = "C IDA has no counterpart to the resets of `model_events`; compare a run with `rootfn` and `onroot`";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         let params = memory::copied(self.params())?;
         let wrapper = Run::of_wrapper(self)?;
         let data_is_reset = reset.map(|reset| reset(self.data_mut())).is_some();

@@ -72,6 +72,11 @@ impl DenseOutput {
         (self.start, end)
     }
 
+    /// The start, and the end of each step.
+    pub fn times(&self) -> impl Iterator<Item = f64> {
+        std::iter::once(self.start).chain(self.pieces.iter().map(|piece| piece.end))
+    }
+
     pub fn steps(&self) -> usize {
         self.pieces.len()
     }

@@ -13,5 +13,5 @@ pub(crate) use dense_output::DenseOutput;
 pub use recovery::Recovery;
 pub use solution::{Solution, Trajectory};
 pub use stats::{LinSolverUsed, Stats};
-pub use step::{Crossing, Direction, Flag, Row, Step};
+pub use step::{Crossing, Direction, Flag, RootSensitivity, Row, Step};
 pub use structure::Structure;

@@ -2,7 +2,7 @@
 
 use ndarray::{Array1, Array2, Array3, ArrayView1};
 
-use super::{Crossing, DenseOutput, Flag, Recovery, Stats};
+use super::{Crossing, DenseOutput, Flag, Recovery, RootSensitivity, Stats};
 use crate::names::Names;
 
 /// Everything that [`Ida::solve`](crate::Ida::solve) computed.
@@ -41,6 +41,13 @@ pub struct Solution {
     /// ∂y/∂y0 at each row of `values`, indexed \[time, variable, chosen initial value\], with
     /// [`Builder::initial_sensitivities`](crate::Builder::initial_sensitivities).
     pub initial_sensitivities: Option<Array3<f64>>,
+    /// With either kind of sensitivities, how each row of `roots` moves. An entry is `None` where
+    /// the root's time has no derivatives, as where its function only touches zero.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, skip_serializing_if = "Vec::is_empty")
+    )]
+    pub root_sensitivities: Vec<Option<RootSensitivity>>,
     pub(crate) dense: Option<DenseOutput>,
 }
 
@@ -60,6 +67,7 @@ impl Solution {
             quadratures: None,
             sensitivities: None,
             initial_sensitivities: None,
+            root_sensitivities: Vec::new(),
             dense: None,
         }
     }

@@ -49,6 +49,20 @@ pub struct Crossing {
     pub jumped: bool,
 }
 
+/// How a root moves. Its columns are the parameters, with
+/// [`Builder::sensitivities`](crate::Builder::sensitivities), and then the variables of
+/// [`Builder::initial_sensitivities`](crate::Builder::initial_sensitivities).
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[non_exhaustive]
+pub struct RootSensitivity {
+    /// The derivatives of its time.
+    pub t: Array1<f64>,
+    /// The derivatives of the state that reaches it, which moves with that time, indexed
+    /// \[variable, column\].
+    pub y: Array2<f64>,
+}
+
 /// The state at one time.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -72,6 +86,12 @@ pub struct Step {
     /// ∂y/∂y0, indexed \[variable, chosen initial value\], with
     /// [`Builder::initial_sensitivities`](crate::Builder::initial_sensitivities).
     pub initial_sensitivities: Option<Array2<f64>>,
+    /// With either kind of sensitivities, at a root whose time has derivatives.
+    #[cfg_attr(
+        feature = "serde",
+        serde(default, skip_serializing_if = "Option::is_none")
+    )]
+    pub root_sensitivity: Option<RootSensitivity>,
 }
 
 impl Step {
@@ -85,6 +105,7 @@ impl Step {
             quadratures: None,
             sensitivities: None,
             initial_sensitivities: None,
+            root_sensitivity: None,
         }
     }
 
@@ -104,6 +125,7 @@ impl Step {
                 .map(Into::into),
             sensitivities: row.sensitivities.map(table).transpose()?,
             initial_sensitivities: row.initial_sensitivities.map(table).transpose()?,
+            root_sensitivity: row.root_sensitivity.cloned(),
             ..Self::new(row.t, y, ydot, row.flag)
         })
     }
@@ -118,6 +140,7 @@ impl Step {
             quadratures: self.quadratures.as_ref().and_then(|q| q.as_slice()),
             sensitivities: self.sensitivities.as_ref().map(|s| s.view()),
             initial_sensitivities: self.initial_sensitivities.as_ref().map(|s| s.view()),
+            root_sensitivity: self.root_sensitivity.as_ref(),
         }
     }
 }
@@ -150,4 +173,6 @@ pub struct Row<'r> {
     pub sensitivities: Option<ArrayView2<'r, f64>>,
     /// As [`Step::initial_sensitivities`].
     pub initial_sensitivities: Option<ArrayView2<'r, f64>>,
+    /// As [`Step::root_sensitivity`].
+    pub root_sensitivity: Option<&'r RootSensitivity>,
 }

@@ -190,6 +190,7 @@ impl Engine {
         let run = self.run.as_mut().ok()?;
         let mut history = run.history().take()?;
         history.dense.cut(run.t());
+        history.passages = run.take_passages();
         Some(history)
     }
 
@@ -245,7 +246,11 @@ impl Engine {
                 });
             }
             let arrival = reach(run, system, options, goal)?;
-            Ok(run.to_step(arrival.t, arrival.flag, options)?)
+            let step = run.to_step(arrival.t, arrival.flag, options)?;
+            if arrival.flag == Flag::RootReturn {
+                with_problem(run, system, options, ActiveRun::apply_resets)?;
+            }
+            Ok(step)
         })
     }
 
@@ -275,7 +280,7 @@ impl Engine {
         self.options.validate_state(["y", "yp"], y, yp)?;
         if self.options.sensitivity_count() > 0 {
             let message = "`reinit` cannot carry sensitivities across a new state, whose own \
-                           derivatives are unknown; start again with `init_step`";
+                           derivatives are unknown; use the `Events` trait, or start again with `init_step`";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         self.move_by_hand(system, |run, problem| run.reinit(problem, t, (y, yp)))
@@ -283,8 +288,9 @@ impl Engine {
 
     /// Restarts the current run where it stands.
     pub fn restart(&mut self, system: &mut dyn System) -> Result<Step, Error> {
-        if self.running()?.1.sensitivity_count() > 0 {
-            let message = "`restart` cannot carry sensitivities, since its time may depend on the \
+        let (run, options) = self.running()?;
+        if options.sensitivity_count() > 0 && !run.is_at_passage() {
+            let message = "`restart` carries sensitivities only at a root, since another time may depend on the \
                            parameters; use `solve` with `stop_times`, and restart in `ontstop`";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }

@@ -29,6 +29,11 @@ pub(super) fn handle(
         run.abandon();
         error.during(&format!("after {title} at t = {}", Number(at.t)))
     })?;
+    if at.flag == Flag::RootReturn
+        && with_problem(run, system, options, ActiveRun::apply_resets)? == Action::Stop
+    {
+        return Ok(Action::Stop);
+    }
     Ok(action)
 }
 
@@ -42,7 +47,9 @@ fn obey(
 ) -> Result<(), Error> {
     let adjoint = (run.history().as_ref()).is_some_and(|history| !history.checkpoints.is_empty());
     let forward = options.sensitivity_count() > 0;
-    if adjoint || (forward && action == Action::Continue) {
+    // The backward pass needs the model as it was, even if the run ends here.
+    let alters_model = adjoint && (changes.data || changes.params);
+    if alters_model || ((adjoint || forward) && action == Action::Continue) {
         check_differentiable(changes, at.flag, adjoint)?;
     }
     with_problem(run, system, options, |run, problem| {
@@ -72,18 +79,17 @@ fn obey(
 /// Refuses what an event did if derivatives would be wrong from there on.
 fn check_differentiable(changes: Changes, event: Flag, adjoint: bool) -> Result<(), Error> {
     let reason = if changes.y || changes.params {
-        "it changed the state or the parameters, in a way whose derivatives are unknown"
-    } else if event == Flag::RootReturn && (changes.restart || changes.tstop.is_some()) {
-        "it restarted the run or set a stop time at a root, whose time depends on the parameters"
+        "the handler changed the state or the parameters, in a way whose derivatives are unknown. \
+         Write the root and the change with the `Events` trait, and set `model_events`"
+    } else if event == Flag::RootReturn && changes.tstop.is_some() {
+        "the handler set a stop time at a root, whose time depends on the parameters. Keep a clock \
+         among the variables, and reset it with the `Events` trait"
     } else if adjoint && changes.data {
-        "it borrowed the model mutably, and the backward pass could not undo a change"
+        "the handler borrowed the model mutably, and the backward pass could not undo a change. \
+         Branch in the model, or keep the mode in a variable that the `Events` trait resets"
     } else {
         return Ok(());
     };
-    let message = format!(
-        "sensitivities cannot be carried across this event: {reason}. Switch the equations at \
-         known `stop_times` instead, or solve the pieces separately and chain their \
-         `initial_sensitivities`"
-    );
+    let message = format!("sensitivities cannot be carried across this event: {reason}");
     Err(Error::new(ErrorKind::Unsupported, message))
 }

@@ -1,9 +1,12 @@
 //! Keeping the steps of a run: all of them as dense output, or in stretches for the adjoint.
 
+use std::collections::VecDeque;
+
 use super::state::State;
 use crate::ffi::Probe;
 use crate::memory::{self, OutOfMemory};
 use crate::results::DenseOutput;
+use crate::sensitivity::Passage;
 
 #[derive(Default)]
 pub(crate) struct History {
@@ -13,6 +16,13 @@ pub(crate) struct History {
     stretch_steps: Option<usize>,
     /// The start of each stretch.
     pub checkpoints: Vec<State>,
+    /// The stretches just before the latest, as far as they fit, with their steps and their bytes.
+    pub earlier: VecDeque<DenseOutput>,
+    earlier_size: [usize; 2],
+    /// The run has gone back into a stretch whose steps are no longer kept.
+    is_latest_lost: bool,
+    /// The events that derivatives must be taken across, once the run is over.
+    pub passages: Vec<Passage>,
     /// With stretches: the largest size of each variable so far.
     pub peaks: Vec<f64>,
 }
@@ -43,7 +53,15 @@ impl History {
 
     /// Forgets all from `t` on. A restart there must follow.
     pub(super) fn rewind(&mut self, t: f64, direction: f64) {
-        (self.checkpoints).retain(|checkpoint| (t - checkpoint.t) * direction > 0.0);
+        let is_undone = |checkpoint: &mut State| (t - checkpoint.t) * direction <= 0.0;
+        while self.checkpoints.pop_if(is_undone).is_some() {
+            self.is_latest_lost = self.earlier.is_empty();
+            self.dense = self.earlier.pop_back().unwrap_or_default();
+            if !self.is_latest_lost {
+                self.earlier_size[0] -= self.dense.steps();
+                self.earlier_size[1] -= self.dense.bytes();
+            }
+        }
         self.dense.rewind(t, direction);
     }
 
@@ -52,6 +70,14 @@ impl History {
             self.peaks = memory::filled(0.0, y.len())?;
         }
         raise_peaks(&mut self.peaks, &y);
+        if !std::mem::take(&mut self.is_latest_lost) && !self.checkpoints.is_empty() {
+            self.dense.cut(t);
+            self.earlier_size[0] += self.dense.steps();
+            self.earlier_size[1] += self.dense.bytes();
+            (self.earlier.try_reserve(1))
+                .map_err(|_| OutOfMemory::of::<DenseOutput>(self.earlier.len()))?;
+            self.earlier.push_back(std::mem::take(&mut self.dense));
+        }
         self.dense.reset(t);
         memory::push(&mut self.checkpoints, State { t, y, yp })
     }
@@ -62,6 +88,13 @@ impl History {
             let (mut y, mut yp) = (memory::filled(0.0, n)?, memory::filled(0.0, n)?);
             self.dense.evaluate(t, &mut y, &mut yp);
             self.begin_stretch(t, y, yp)?;
+        }
+        while (self.stretch_steps)
+            .is_some_and(|most| self.earlier_size[0] + self.dense.steps() >= most)
+            && let Some(oldest) = self.earlier.pop_front()
+        {
+            self.earlier_size[0] -= oldest.steps();
+            self.earlier_size[1] -= oldest.bytes();
         }
         self.dense.begin_piece(probe.time())?;
         for order in 0..=probe.last_order() {
@@ -79,7 +112,9 @@ impl History {
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.dense.bytes() + 2 * self.checkpoints.len() * size_of_val(&self.peaks[..])
+        self.dense.bytes()
+            + self.earlier_size[1]
+            + 2 * self.checkpoints.len() * size_of_val(&self.peaks[..])
     }
 }
 

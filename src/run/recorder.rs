@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind};
 use crate::memory::{self, OutOfMemory};
 use crate::names::{Bytes, Names, Number};
 use crate::problem::Options;
-use crate::results::{Crossing, Flag, Row, Solution, Trajectory};
+use crate::results::{Crossing, Flag, RootSensitivity, Row, Solution, Trajectory};
 
 pub(crate) struct Recorder {
     n: usize,
@@ -14,6 +14,7 @@ pub(crate) struct Recorder {
     roots: Rows,
     stops: Rows,
     crossings: Vec<Vec<Crossing>>,
+    root_sensitivities: Vec<Option<RootSensitivity>>,
     /// Quadratures, sensitivities and initial sensitivities, each with its count.
     extras: [(usize, Vec<f64>); 3],
     /// What is stored, or has room set aside.
@@ -88,6 +89,7 @@ impl Recorder {
             roots: Rows::default(),
             stops: Rows::default(),
             crossings: Vec::new(),
+            root_sensitivities: Vec::new(),
             extras: counts.map(|count| (count, Vec::new())),
             bytes,
             byte_limit,
@@ -140,7 +142,8 @@ impl Recorder {
 
     fn push_event(&mut self, row: &Row<'_>) -> Result<(), Error> {
         let events = self.roots.t.len() + self.stops.t.len();
-        let size = (1 + 2 * self.n) * size_of::<f64>() + size_of_val(row.crossings);
+        let slopes = (row.root_sensitivity).map_or(0, |slopes| slopes.t.len() + slopes.y.len());
+        let size = (1 + 2 * self.n + slopes) * size_of::<f64>() + size_of_val(row.crossings);
         self.bytes = self.bytes.saturating_add(size);
         let exceeded = if events >= self.event_limit {
             Some((format!("{} events", self.event_limit), "max_events"))
@@ -159,6 +162,9 @@ impl Recorder {
         if row.flag == Flag::RootReturn {
             self.roots.reserve(1, self.n)?;
             memory::push(&mut self.crossings, memory::copied(row.crossings)?)?;
+            if row.sensitivities.or(row.initial_sensitivities).is_some() {
+                memory::push(&mut self.root_sensitivities, row.root_sensitivity.cloned())?;
+            }
             self.roots.push(row);
         } else {
             self.stops.reserve(1, self.n)?;
@@ -177,6 +183,7 @@ impl Recorder {
         let block = |(count, values)| Array3::from_shape_vec((rows, n, count), values).ok();
         Solution {
             crossings: self.crossings,
+            root_sensitivities: self.root_sensitivities,
             quadratures: quadratures
                 .and_then(|(count, values)| Array2::from_shape_vec((rows, count), values).ok()),
             sensitivities: to_params.and_then(block),

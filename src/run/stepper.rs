@@ -13,6 +13,7 @@ use crate::problem::{
     Checked, Draft, InitCond, Message, Options, Provided, Request, Setback, callback_failed,
 };
 use crate::results::{Flag, Recovery, Row, Stats};
+use crate::sensitivity::Forward;
 use crate::start::{Goal, Starter, Verdict};
 
 pub(super) struct Stepper {
@@ -162,6 +163,10 @@ impl Stepper {
 
     pub fn probe(&mut self) -> Probe<'_> {
         self.integrator.probe()
+    }
+
+    pub fn forward_mut(&mut self) -> Option<&mut Forward> {
+        self.work.forward.as_mut()
     }
 
     pub fn state(&self) -> (&[f64], &[f64]) {
@@ -485,6 +490,7 @@ impl Stepper {
             quadratures: (!self.integrals.is_empty()).then_some(&self.integrals),
             sensitivities,
             initial_sensitivities,
+            root_sensitivity: None,
         }
     }
 

@@ -3,9 +3,10 @@
 //! Each sensitivity s obeys ∂F/∂y·s + ∂F/∂y'·s' + ∂F/∂p = 0, without the last term if it is taken
 //! with respect to an initial value.
 
-use ndarray::{ArrayView2, Axis, ShapeBuilder};
+use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder};
 
-use crate::autodiff::{Point, Seed};
+use super::passage::{Passage, Timing, dot};
+use crate::autodiff::{Point, Seed, Slopes, Tangents};
 use crate::derivatives::Directional;
 use crate::error::{Error, require};
 use crate::linear::{RateMatrix, Unknowns};
@@ -13,9 +14,10 @@ use crate::memory::{self, OutOfMemory};
 use crate::problem::{
     Callee, Checked, InitCond, Options, Perturbations, Refusal, Request, Tolerances,
 };
+use crate::results::RootSensitivity;
 
 pub(crate) struct Forward {
-    /// The sensitivities at the session's time, one after the other.
+    /// The sensitivities at the run's time, one after the other.
     pub values: Vec<f64>,
     /// Their derivatives at the last restart.
     pub rates: Vec<f64>,
@@ -23,6 +25,9 @@ pub(crate) struct Forward {
     pub scales: Vec<f64>,
     /// The absolute tolerances of a sensitivity times its scale.
     pub atol: Vec<f64>,
+    /// The derivatives of the time of the last passage, and those of its companions' lags.
+    shifts: Vec<f64>,
+    lags: Vec<f64>,
     exact: bool,
     equations: Directional,
     rate_matrix: RateMatrix,
@@ -45,6 +50,8 @@ impl Forward {
             steady_start: false,
             scales: memory::filled(1.0, count)?,
             atol: memory::filled(0.0, n)?,
+            shifts: memory::filled(0.0, count)?,
+            lags: Vec::new(),
             exact,
             equations: Directional::default(),
             rate_matrix: RateMatrix::new(n, false)?,
@@ -55,6 +62,7 @@ impl Forward {
     pub fn begin(&mut self, options: &Options, y0: &[f64]) {
         let (n, params) = (y0.len(), options.param_sensitivities());
         self.rate_matrix.reset();
+        self.equations.reset();
         self.values.fill(0.0);
         self.steady_start = options.initcond == Some(InitCond::Y0);
         for (k, scale) in self.scales[..params].iter_mut().enumerate() {
@@ -82,7 +90,57 @@ impl Forward {
         if std::mem::take(&mut self.steady_start) {
             return self.solve_for(Unknowns::Values, problem, at);
         }
-        self.solve_for(Unknowns::Rates, problem, at)
+        self.solve_for(Unknowns::Rates, problem, at)?;
+        let has_algebraic = (0..at.y.len()).any(|j| self.rate_matrix.is_algebraic(j));
+        match has_algebraic && problem.options.safeguards() {
+            true => self.estimate_algebraic_rates(problem, at),
+            false => Ok(()),
+        }
+    }
+
+    /// No equation holds these, but IDAS fits its first step to them. With 0, a sensitivity that
+    /// leaves zero fails the error test at every size that it tries. A rough value will do.
+    fn estimate_algebraic_rates(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+    ) -> Result<(), Error> {
+        let (n, options) = (at.y.len(), problem.options);
+        let largest = |values: &[f64]| values.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
+        let size = largest(at.y) + problem.tolerances.smallest_atol();
+        let moment = (1e-3 * size / largest(at.yp))
+            .min(1e-8)
+            .max(1e-12 * at.t.abs());
+        let later = |values: &[f64], rates: &[f64]| {
+            memory::collected(values.iter().zip(rates).map(|(x, rate)| x + moment * rate))
+        };
+        let (y, values) = (&later(at.y, at.yp)?, later(&self.values, &self.rates)?);
+        let (t, rates, corrections) = (at.t + moment, &self.rates, &mut self.corrections);
+        let input = |k: usize| (&values[k * n..][..n], &rates[k * n..][..n]);
+        let output = |k: usize, r: &[f64]| corrections[k * n..][..n].copy_from_slice(r);
+        let at = Point { t, y, ..at };
+        let outcome = residuals(
+            &mut self.equations,
+            problem,
+            at,
+            &self.scales,
+            input,
+            output,
+        );
+        if Refusal::if_fatal(outcome)?.is_none() {
+            return Ok(());
+        }
+        for (change, rates) in
+            (self.corrections.chunks_exact_mut(n)).zip(self.rates.chunks_exact_mut(n))
+        {
+            self.rate_matrix.solve(change, options)?;
+            for j in (0..n)
+                .filter(|&j| self.rate_matrix.is_algebraic(j) && (change[j] / moment).is_finite())
+            {
+                rates[j] = -change[j] / moment;
+            }
+        }
+        Ok(())
     }
 
     pub fn perturbations(&mut self, options: &Options) -> Perturbations<'_> {
@@ -139,6 +197,88 @@ impl Forward {
         Ok(())
     }
 
+    /// Finds out how the time of a passage moves, when the run has just reached it.
+    pub fn reach(&mut self, problem: &mut Checked<'_>, passage: &Passage) -> Result<(), Error> {
+        let (n, params) = (
+            passage.before.y.len(),
+            problem.options.param_sensitivities(),
+        );
+        if let Timing::Unknown(_) = passage.timing {
+            return Ok(());
+        }
+        self.solve_for(
+            Unknowns::Rates,
+            problem,
+            passage.before.point(&problem.options.params),
+        )?;
+        let (values, rates, count) = (&self.values, &self.rates, self.scales.len());
+        let shift = |slopes: &Slopes, k: usize| {
+            let by_state = dot(&slopes.y, &values[k * n..]) + dot(&slopes.yp, &rates[k * n..]);
+            by_state + if k < params { slopes.p[k] } else { 0.0 }
+        };
+        match &passage.timing {
+            Timing::Moving(slopes) => {
+                memory::refill(&mut self.shifts, (0..count).map(|k| shift(slopes, k)))?
+            }
+            Timing::Fixed => self.shifts.fill(0.0),
+            Timing::Inherited | Timing::Unknown(_) => {}
+        }
+        let lag = |index: usize| shift(&passage.companions[index / count].lag, index % count);
+        Ok(memory::refill(
+            &mut self.lags,
+            (0..count * passage.companions.len()).map(lag),
+        )?)
+    }
+
+    /// How the passage just reached moves, if that is known.
+    pub fn report(&self, passage: &Passage) -> Result<Option<RootSensitivity>, OutOfMemory> {
+        let (rates, count) = (&passage.before.yp, self.shifts.len());
+        let total = |index: usize| {
+            let (j, k) = (index / count, index % count);
+            self.values[k * rates.len() + j] + rates[j] * self.shifts[k]
+        };
+        let y = memory::collected((0..self.values.len()).map(total))?;
+        if passage.require_timing().is_err() || y.iter().any(|slope| !slope.is_finite()) {
+            return Ok(None);
+        }
+        let y = Array2::from_shape_vec((rates.len(), count), y).expect("it has that size");
+        let t = memory::copied(&self.shifts)?.into();
+        Ok(Some(RootSensitivity { t, y }))
+    }
+
+    /// Takes the sensitivities of the differential variables across the passage last reached.
+    /// `make_consistent` must follow.
+    pub fn cross(&mut self, problem: &Checked<'_>, passage: &Passage) -> Result<(), Error> {
+        let (before, options) = (&passage.before, problem.options);
+        let after = passage.after.as_ref().expect("the run has restarted");
+        let (n, params, count) = (
+            before.y.len(),
+            options.param_sensitivities(),
+            self.shifts.len(),
+        );
+        add_multiples(&mut self.values, &before.yp, &self.shifts, 1.0);
+        if let Some((crossing, events)) = passage.reset.zip(problem.system.events()) {
+            let seed = |k: usize| Seed {
+                t: self.shifts[k],
+                y: &self.values[k * n..][..n],
+                param: (k < params).then_some(k),
+                ..Seed::default()
+            };
+            let output = |k: usize, s: &[f64]| self.corrections[k * n..][..n].copy_from_slice(s);
+            let (map, at) = (events.map(crossing), before.point(&options.params));
+            (Tangents::default().apply(&*map, at, count, seed, output))
+                .map_err(|failure| problem.refusal(failure, at.t, n).into_error(&options.names))?;
+            std::mem::swap(&mut self.values, &mut self.corrections);
+        }
+        add_multiples(&mut self.values, &after.yp, &self.shifts, -1.0);
+        for (companion, lags) in passage.companions.iter().zip(self.lags.chunks(count)) {
+            for (side, sign) in companion.sides.iter().zip([1.0, -1.0]) {
+                add_multiples(&mut self.values, &side.yp, lags, sign);
+            }
+        }
+        Ok(())
+    }
+
     /// Sets `atol` for a step from `y`. It is that of the variables, plus the rounding error of a
     /// difference quotient, which no step size could bring an algebraic sensitivity below.
     #[inline]
@@ -149,6 +289,7 @@ impl Forward {
         if self.exact {
             return;
         }
+        self.equations.note_step();
         let noise = Directional::noise(tolerances);
         let largest = y.iter().fold(0.0, |largest: f64, y| largest.max(y.abs()));
         let largest = largest * self.equations.shortening.max(1.0);
@@ -191,6 +332,14 @@ impl Forward {
             view.slice_axis_inplace(Axis(0), (..n - options.hidden).into());
             Some(view)
         })
+    }
+}
+
+/// Adds to each sensitivity its own multiple of `vector`.
+fn add_multiples(sensitivities: &mut [f64], vector: &[f64], multiples: &[f64], sign: f64) {
+    for (values, multiple) in sensitivities.chunks_exact_mut(vector.len()).zip(multiples) {
+        (values.iter_mut().zip(vector))
+            .for_each(|(value, entry)| *value += sign * multiple * entry);
     }
 }
 

@@ -1,5 +1,11 @@
-//! Forward sensitivities.
+//! Forward sensitivities, and what both kinds of derivative need at an event.
 
 mod forward;
+mod leaks;
+mod passage;
+mod root_slopes;
 
 pub(crate) use forward::Forward;
+pub(crate) use leaks::{LEAK_CHECK_CALLS, check_for_leaks};
+pub(crate) use passage::{Companion, Passage, Side, Timing, dot};
+pub(crate) use root_slopes::root_slopes;

@@ -2,6 +2,7 @@
 #![allow(dead_code, unused_imports, reason = "each binary uses some of them")]
 
 pub mod checks;
+pub mod models;
 pub mod problems;
 pub mod suspects;
 pub mod test_set;

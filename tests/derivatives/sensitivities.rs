@@ -284,12 +284,7 @@ fn events_that_would_make_derivatives_wrong_are_refused_with_the_rows_so_far() -
         Action::Continue
     };
     let with_root = || decay().rootfn(1, |_, y, _, g| g[0] = y[0] - 1.0);
-    let builders = || {
-        [
-            decay().tstop(0.9).ontstop(jump),
-            with_root().onroot(restart),
-        ]
-    };
+    let builders = || [decay().tstop(0.9).ontstop(jump), with_root().onroot(jump)];
     let (times, objective) = ([0.0, 0.5, 2.0], Mixed { scale: 1.0 });
     let mut errors = Vec::new();
     for builder in builders() {
@@ -301,7 +296,7 @@ fn events_that_would_make_derivatives_wrong_are_refused_with_the_rows_so_far() -
                 .unwrap_err(),
         );
     }
-    for builder in builders().into_iter().chain([with_root()]) {
+    for builder in builders() {
         errors.push(
             builder
                 .build()?
@@ -311,8 +306,10 @@ fn events_that_would_make_derivatives_wrong_are_refused_with_the_rows_so_far() -
     }
     for error in errors {
         assert_eq!(error.kind(), ErrorKind::Unsupported, "{error}");
+        assert!(error.to_string().contains("`Events`"), "{error}");
         assert_eq!(error.partial().unwrap().values.t.len(), 2);
     }
+    check_decay(with_root().onroot(restart), times)?;
     check_decay(with_root().onroot(|_| Action::Continue), times)
 }
 

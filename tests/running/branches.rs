@@ -5,25 +5,8 @@ use std::f64::consts::PI;
 use sundials_ida::{Action, Builder, ErrorKind, Flag, Ida, InitCond, Model, Scalar, anyhow};
 
 use crate::common::checks::{all_solvers, assert_near, failure};
-
-/// A model from the body of its residual.
-macro_rules! model {
-    (|$t:ident, $y:ident, $yp:ident, $p:ident, $r:ident| $body:block) => {{
-        struct Local;
-        impl Model for Local {
-            #[allow(unused_variables)]
-            fn residual<S: Scalar>(&self, $t: S, $y: &[S], $yp: &[S], $p: &[S], $r: &mut [S]) -> anyhow::Result<()> {
-                $body
-                Ok(())
-            }
-        }
-        Ida::autodiff(Local)
-    }};
-}
-
-fn on<S: Scalar>(condition: bool) -> S {
-    S::from(f64::from(condition))
-}
+use crate::common::models::on;
+use crate::model;
 
 /// Inputs whose integrals over 0 to 100 are known, driven by time or by a variable that keeps it.
 #[derive(Clone, Copy)]

@@ -1,8 +1,9 @@
 //! The setters that take a closure.
 
 use super::Builder;
+use crate::error::invalid;
 use crate::jacobian::Jacobian;
-use crate::problem::{Action, Event, Linearization, Message, Outcome, Progress};
+use crate::problem::{Action, Event, Events, Linearization, Message, Outcome, Progress};
 
 /// # Callbacks
 ///
@@ -25,8 +26,21 @@ impl<'a, D> Builder<'a, D> {
         + Send
         + 'a,
     ) -> Self {
-        self.callbacks.jacobian = Some(Box::new(move |data, at, jac| {
+        self.callbacks.jacobian = Some(Box::new(move |data, at, _, jac| {
             jacfn(data, at.t, at.y, at.yp, at.res, at.cj, jac).into_result()
+        }));
+        self
+    }
+
+    /// Like [`jacfn`](Self::jacfn), with the [`params`](Self::params): `|t, y, yp, p, res, cj, jac|`.
+    pub fn jacfn_parametric<R: Outcome>(
+        mut self,
+        mut jacfn: impl FnMut(f64, &[f64], &[f64], &[f64], &[f64], f64, &mut Jacobian<'_>) -> R
+        + Send
+        + 'a,
+    ) -> Self {
+        self.callbacks.jacobian = Some(Box::new(move |_, at, p, jac| {
+            jacfn(at.t, at.y, at.yp, p, at.res, at.cj, jac).into_result()
         }));
         self
     }
@@ -45,13 +59,54 @@ impl<'a, D> Builder<'a, D> {
 
     /// Like [`rootfn`](Self::rootfn), with the user data first.
     pub fn rootfn_with<R: Outcome>(
-        mut self,
+        self,
         count: usize,
         mut rootfn: impl FnMut(&mut D, f64, &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
     ) -> Self {
+        self.roots(count, false, move |data, t, y, yp, _, g| {
+            rootfn(data, t, y, yp, g)
+        })
+    }
+
+    /// Like [`rootfn`](Self::rootfn), with the [`params`](Self::params): `|t, y, yp, p, g|`.
+    pub fn rootfn_parametric<R: Outcome>(
+        self,
+        count: usize,
+        mut rootfn: impl FnMut(f64, &[f64], &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
+    ) -> Self {
+        self.roots(count, false, move |_, t, y, yp, p, g| {
+            rootfn(t, y, yp, p, g)
+        })
+    }
+
+    /// Takes the root functions, and what happens at them, from the user data's [`Events`].
+    ///
+    /// At a root, any [`onroot`](Self::onroot) runs first, and then the reset. In stepping, a root's
+    /// step holds the state before the reset, and the run goes on from the state after it.
+    pub fn model_events(self) -> Self
+    where
+        D: Events,
+    {
+        let count = self.data().root_count();
+        let mut builder = self.roots(count, true, |data, t, y, _, p, g| data.roots(t, y, p, g));
+        builder.callbacks.as_events = Some(|data| data);
+        builder
+    }
+
+    fn roots<R: Outcome>(
+        mut self,
+        count: usize,
+        from_events: bool,
+        mut roots: impl FnMut(&mut D, f64, &[f64], &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
+    ) -> Self {
+        if self.callbacks.roots.is_some() && self.callbacks.as_events.is_some() != from_events {
+            self.error.get_or_insert(invalid!(
+                "both `rootfn` and `model_events` are set; put every root function in `Events::roots`"
+            ));
+        }
         self.options.roots = count;
-        self.callbacks.roots = Some(Box::new(move |data, t, y, yp, g| {
-            rootfn(data, t, y, yp, g).into_result()
+        self.callbacks.roots = Some(Box::new(move |data, t, y, yp, p, g| {
+            roots(data, t, y, yp, p, g).into_result()
         }));
         self
     }
@@ -149,8 +204,21 @@ impl<'a, D> Builder<'a, D> {
         mut integrands: impl FnMut(&mut D, f64, &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
     ) -> Self {
         self.options.quadratures = count;
-        self.callbacks.quadratures = Some(Box::new(move |data, t, y, yp, q| {
+        self.callbacks.quadratures = Some(Box::new(move |data, t, y, yp, _, q| {
             integrands(data, t, y, yp, q).into_result()
+        }));
+        self
+    }
+
+    /// Like [`quadratures`](Self::quadratures), with the [`params`](Self::params): `|t, y, yp, p, q|`.
+    pub fn quadratures_parametric<R: Outcome>(
+        mut self,
+        count: usize,
+        mut integrands: impl FnMut(f64, &[f64], &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
+    ) -> Self {
+        self.options.quadratures = count;
+        self.callbacks.quadratures = Some(Box::new(move |_, t, y, yp, p, q| {
+            integrands(t, y, yp, p, q).into_result()
         }));
         self
     }

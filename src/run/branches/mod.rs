@@ -13,7 +13,7 @@ use self::view::{View, ViewWork};
 use super::stepper::Stepper;
 use crate::autodiff::{Kinds, Outlook};
 use crate::error::Error;
-use crate::events::{Attention, Chatter, Flow, Switch};
+use crate::events::{Attention, Chatter, Switch};
 use crate::problem::Checked;
 
 /// The share of a step by which its polynomial may be extended.
@@ -40,12 +40,13 @@ pub(super) struct Branches {
     step_start: f64,
     /// The last step ends at this switch, whose sides are in `work.ends`.
     due: Option<Due>,
+    /// If derivatives are taken: the numbers of the jumps that flip there.
+    flipped: Vec<usize>,
     /// Derivatives are taken of this run.
-    pub derivatives: bool,
+    derivatives: bool,
     attention: Attention,
     chatter: Chatter,
     work: ViewWork,
-    flow: Option<Flow>,
 }
 
 #[derive(Clone, Copy)]
@@ -62,8 +63,7 @@ impl Branches {
         (self.attention, self.chatter) = Default::default();
         (self.due, self.limit, self.derivatives) = (None, None, derivatives);
         self.work.fresh.reset();
-        self.work.evaluations = 0;
-        self.flow.iter_mut().for_each(|flow| flow.matrix.reset());
+        (self.work.evaluations, self.work.peeks) = (0, false);
     }
 
     pub fn after_launch(&mut self, problem: &Checked<'_>, t: f64) {
@@ -73,15 +73,12 @@ impl Branches {
         (self.reviewed, self.quiet_until, self.due, self.limit) = (None, None, None, None);
         (self.last_switch, self.last_step) = (t, 0.0);
         self.step_start = t;
+        self.work.seam.iter_mut().for_each(|seam| seam.t = f64::NAN);
     }
 
     /// The evaluations of the model.
     pub fn calls(&self) -> u64 {
-        let settling = self
-            .flow
-            .as_ref()
-            .map_or(0, |flow| flow.matrix.fresh.calls());
-        self.work.evaluations + self.work.fresh.calls() + settling
+        self.work.evaluations + self.work.fresh.calls()
     }
 
     /// Whether the run must restart at the end of the last step.
@@ -135,7 +132,10 @@ impl Branches {
             work: &mut work,
             watched,
         };
-        let outcome = self.survey(view, is_new, aim, stop);
+        let mut outcome = self.survey(view, is_new, aim, stop);
+        if self.due.is_none() && self.attention.present.meets(Kinds::STATE_JUMPS) {
+            outcome = outcome.and_then(|()| view.keep_seam());
+        }
         (self.attention).spend((work.evaluations - evaluations).saturating_sub(2) as u32);
         self.work = work;
         match outcome {
@@ -153,6 +153,10 @@ impl Branches {
         stop: Option<f64>,
     ) -> Result<(), Error> {
         let span = view.stepper.span();
+        let may_leak = self.derivatives && view.work.peeks;
+        if may_leak && is_new && (span.count.is_power_of_two() || span.count.is_multiple_of(16)) {
+            view.check_for_leaks()?;
+        }
         let next = match span.count {
             0 => first_step(view.stepper, view.problem, aim),
             _ => span
@@ -171,7 +175,10 @@ impl Branches {
 
         // Where steps double, the error control sees nothing, and where they collapse it is stuck.
         let stuck = is_new && span.count > 0 && self.attention.note_step(span.size);
-        let blind = span.size.abs() > 1.9 * std::mem::replace(&mut self.last_step, span.size.abs());
+        let doubles =
+            span.size.abs() > 1.9 * std::mem::replace(&mut self.last_step, span.size.abs());
+        let is_warming_up = span.count <= 12 && span.size.abs() < 1e-3 * (aim - from).abs();
+        let blind = doubles && !is_warming_up;
         let (usual, present) = (view.watched, self.attention.present);
         let is_curious =
             span.count == 0 || stuck || (blind && present.without(usual) != Kinds::NONE);
@@ -193,7 +200,8 @@ impl Branches {
         view.watched = if is_curious { Kinds::ALL } else { usual };
         let outlook = view.look(from, horizon)?;
         self.attention.take_census(&outlook);
-        self.active = self.attention.present != Kinds::NONE;
+        self.active =
+            self.attention.present != Kinds::NONE || (self.derivatives && view.work.peeks);
         let usual = Kinds::ALL.without(self.attention.neglected(self.derivatives));
         let first = match outlook.doubts > 8 && view.watched != usual && !stuck {
             true => None,
@@ -248,6 +256,10 @@ impl Branches {
             let too_many = passed >= 200 && (from - span.start()).abs() > 1e-3 * length.abs();
             let limit = |share: f64| Some(span.end + share * (switch.before - span.end));
             if (jumps || matters || too_many) && ahead <= reach {
+                if jumps && self.derivatives {
+                    view.watched = Kinds::JUMPS;
+                    view.evaluate(Some(&mut self.flipped))?;
+                }
                 view.stepper.end_step_at(switch.before);
                 self.due = Some(Due { switch, jumps, aim });
                 break;

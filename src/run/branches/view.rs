@@ -8,6 +8,7 @@ use crate::memory;
 use crate::problem::{Checked, Refusal};
 use crate::run::state::State;
 use crate::run::stepper::Stepper;
+use crate::sensitivity::{LEAK_CHECK_CALLS, check_for_leaks};
 
 /// What the view keeps between calls.
 #[derive(Default)]
@@ -15,10 +16,15 @@ pub(super) struct ViewWork {
     sweep: Sweep,
     /// The ends of the last interval.
     pub ends: [State; 2],
+    /// The state in which the last review left off. The next step's polynomial may round it to the
+    /// other side of a switch, which would then be crossed twice.
+    pub seam: Option<State>,
     outside: Vec<f64>,
     residuals: [Vec<f64>; 3],
     pub fresh: Fresh,
     pub evaluations: u64,
+    /// The model has been seen to call `Scalar::value`.
+    pub peeks: bool,
 }
 
 pub(super) struct View<'v, 'p> {
@@ -31,12 +37,25 @@ pub(super) struct View<'v, 'p> {
 impl View<'_, '_> {
     fn sample(&mut self, end: usize, t: f64) -> Result<(), Error> {
         let state = &mut self.work.ends[end];
+        if let Some(seam) = self.work.seam.as_ref().filter(|seam| seam.t == t) {
+            return Ok(state.set(t, seam.parts())?);
+        }
         if self.stepper.span().count > 0 {
             return Ok(state.set(t, self.stepper.sample(t)?)?);
         }
         let origin = self.stepper.origin();
         state.set(t, origin.parts())?;
         (state.y.iter_mut().zip(&origin.yp)).for_each(|(y, yp)| *y += (t - origin.t) * yp);
+        Ok(())
+    }
+
+    /// Keeps the state at the end of the last step.
+    pub fn keep_seam(&mut self) -> Result<(), Error> {
+        self.sample(0, self.stepper.span().end)?;
+        std::mem::swap(
+            self.work.seam.get_or_insert_default(),
+            &mut self.work.ends[0],
+        );
         Ok(())
     }
 
@@ -70,7 +89,10 @@ impl View<'_, '_> {
             .and_then(|()| work.sweep.run(model, self.watched, flipped));
         let span = self.stepper.span();
         match outcome {
-            Ok(outlook) => Ok(outlook),
+            Ok(outlook) => {
+                work.peeks |= outlook.peeks;
+                Ok(outlook)
+            }
             // The solution may never come here.
             Err(Failure::User(_)) if (from.t - span.end) * (to.t - from.t) > 0.0 => {
                 Ok(Outlook::unknown())
@@ -80,6 +102,14 @@ impl View<'_, '_> {
                 Ok(Outlook::unknown())
             }
         }
+    }
+
+    /// Fails if the model hides a part of its derivatives at the end of the last step.
+    pub fn check_for_leaks(&mut self) -> Result<(), Error> {
+        self.sample(0, self.stepper.span().end)?;
+        self.work.evaluations += LEAK_CHECK_CALLS;
+        let at = self.work.ends[0].point(&self.problem.options.params);
+        check_for_leaks(self.problem, &mut self.work.sweep, at)
     }
 
     /// The first switch, with its two sides left in `ends`. `first` is the outlook over it all.

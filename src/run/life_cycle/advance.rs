@@ -84,6 +84,7 @@ impl ActiveRun {
         }
         let direction = self.direction.expect("it has just been set");
         self.restart_if_due(problem)?;
+        self.passages.move_on();
         let (now, span) = (self.t(), self.stepper.span());
         let fresh = span.count == 0;
         let here = |t: f64| (t - now) * direction <= 0.0 || (fresh && indistinguishable(now, t));
@@ -114,6 +115,8 @@ impl ActiveRun {
             if let Some(t) = jump {
                 self.roots
                     .note_event(&self.stepper, problem, &mut self.euler)?;
+                self.commit();
+                self.reach_root(problem, aim)?;
                 return arrival(t, Flag::RootReturn);
             }
         }
@@ -165,6 +168,9 @@ impl ActiveRun {
         if flag != Flag::Success {
             self.roots
                 .note_event(&self.stepper, problem, &mut self.euler)?;
+        }
+        if flag == Flag::RootReturn {
+            self.reach_root(problem, aim)?;
         }
         arrival(t, flag)
     }

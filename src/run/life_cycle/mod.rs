@@ -1,6 +1,7 @@
 //! A run: its stages, and the one way to restart it.
 
 mod advance;
+mod jumps;
 mod ladder;
 mod repair;
 mod review;
@@ -17,7 +18,9 @@ use super::euler::Euler;
 use super::failure::{self, Leg};
 use super::guard::Guard;
 use super::history::History;
+use super::passages::Passages;
 use super::roots::Roots;
+use super::settler::Settler;
 use super::state::refuse_overflow;
 use super::stepper::Stepper;
 use super::watch::Watch;
@@ -37,6 +40,8 @@ pub(super) struct ActiveRun {
     pub stops: Stops,
     roots: Roots,
     branches: Branches,
+    passages: Passages,
+    settler: Settler,
     euler: Euler,
     watch: Watch,
     guard: Guard,
@@ -85,6 +90,8 @@ impl ActiveRun {
             stops: Stops::default(),
             roots: Roots::default(),
             branches: Branches::default(),
+            passages: Passages::default(),
+            settler: Settler::default(),
             euler: Euler::default(),
             watch: Watch::default(),
             guard: Guard::default(),
@@ -140,7 +147,8 @@ impl ActiveRun {
     pub fn stats(&self) -> Stats {
         let mut stats = self.stepper.stats();
         stats.root_evals = self.roots.calls();
-        stats.audit_res_evals += self.euler.fresh.calls() + self.branches.calls();
+        stats.audit_res_evals +=
+            self.euler.fresh.calls() + self.branches.calls() + self.settler.calls();
         stats.audit_res_evals += self.stepper.starter.calls() + self.guard.inspector.screen.calls;
         stats
     }
@@ -152,6 +160,7 @@ impl ActiveRun {
         Row {
             flag,
             crossings,
+            root_sensitivity: (self.passages.report.as_ref()).filter(|_| flag == Flag::RootReturn),
             ..self.stepper.row(t, options)
         }
     }
@@ -174,7 +183,10 @@ impl ActiveRun {
         self.stepper.begin(options, start.y);
         self.roots.forget_calls();
         let adjoint = history.as_ref().is_some_and(History::is_in_stretches);
-        (self.branches).begin(adjoint || options.sensitivity_count() > 0);
+        let forward = options.sensitivity_count() > 0;
+        self.branches.begin(forward || adjoint);
+        self.passages.begin(forward, adjoint);
+        self.settler.reset();
         self.euler.fresh.reset();
         self.guard.inspector.reset();
         self.magnitude = Magnitude::default();
@@ -290,10 +302,7 @@ impl ActiveRun {
         self.stepper.count_restart();
         if restart != Restart::Rewound {
             self.commit();
-            let crossed = self
-                .branches
-                .cross(&mut self.stepper, problem, &mut self.euler);
-            crossed.inspect_err(|_| self.abandon())?;
+            self.cross(problem).inspect_err(|_| self.abandon())?;
         }
         problem.nudge_inside(self.stepper.state_mut().0);
         // `InitCond::Y0` would throw away the state that the run has reached.

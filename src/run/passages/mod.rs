@@ -1,0 +1,211 @@
+//! Carrying derivatives across the events of a run.
+//!
+//! A passage is reached at each root, and at each switch where a model jumps. If the run then
+//! restarts there, it is crossed. Forward sensitivities jump at once, and the adjoint keeps the list.
+
+mod companions;
+mod root_timing;
+
+use super::settler::Settler;
+use super::stepper::Stepper;
+use crate::autodiff::{Point, TimedTape};
+use crate::error::{Error, ErrorKind};
+use crate::memory;
+use crate::names::{Bytes, Number};
+use crate::problem::Checked;
+use crate::results::{Crossing, RootSensitivity};
+use crate::sensitivity::{Passage, Side, Timing};
+
+#[derive(Default)]
+pub(super) struct Passages {
+    wanted: bool,
+    /// Otherwise the list holds only the last.
+    keeps_all: bool,
+    pub list: Vec<Passage>,
+    bytes: usize,
+    /// The run has not moved on from the last one, nor crossed it.
+    open: bool,
+    roots: usize,
+    /// How the last root moves, if there are forward sensitivities.
+    pub report: Option<RootSensitivity>,
+    tape: TimedTape,
+}
+
+impl Passages {
+    pub fn begin(&mut self, forward: bool, adjoint: bool) {
+        (self.wanted, self.keeps_all) = (forward || adjoint, adjoint);
+        (self.bytes, self.open, self.roots, self.report) = (0, false, 0, None);
+        self.list.clear();
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open
+    }
+
+    /// Fails if a passage is open that derivatives cannot cross.
+    pub fn require_timing(&self) -> Result<(), Error> {
+        (self.list.last().filter(|_| self.open)).map_or(Ok(()), Passage::require_timing)
+    }
+
+    #[inline]
+    pub fn move_on(&mut self) {
+        self.open = false;
+    }
+
+    /// The run stands where these functions cross. Unless `is_new`, it has been reported already.
+    pub fn reach_root(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &mut Checked<'_>,
+        settler: &mut Settler,
+        crossings: &[Crossing],
+        is_new: bool,
+    ) -> Result<(), Error> {
+        if !self.wanted {
+            return Ok(());
+        }
+        let (t, (y, yp), p, step) = (
+            stepper.t(),
+            stepper.state(),
+            &problem.options.params,
+            settler.step,
+        );
+        let at = Point { t, y, yp, p };
+        let mut before = Side::of(at)?;
+        let accelerations = match problem.options.rewritten {
+            true => &[],
+            false => (settler.flow(y.len())?).motion(problem, (t, y, &mut before.yp), step)?,
+        };
+        let timing = if problem.options.rewritten {
+            Timing::Unknown("that needs a system of index 1; write it so, for `Ida::autodiff`")
+        } else if !crossings.iter().all(|crossing| crossing.jumped) {
+            let site = root_timing::Site {
+                before: &before,
+                accelerations,
+                step,
+            };
+            site.timing(problem, &mut self.tape, at, crossings)?
+        } else if let Some(last) = self.list.last().filter(|last| last.end() == t) {
+            match last.timing {
+                Timing::Unknown(reason) => Timing::Unknown(reason),
+                _ if !last.companions.is_empty() => companions::TANGLED,
+                _ => Timing::Inherited,
+            }
+        } else {
+            Timing::Fixed
+        };
+        let root = is_new.then_some(self.roots);
+        self.roots += usize::from(is_new);
+        let passage = Passage {
+            root,
+            ..passage(before, t, timing)
+        };
+        self.reach(stepper, problem, passage)
+    }
+
+    /// The run stands at a switch, with `at` on its near side, where these jumps of the model flip.
+    pub fn reach_switch(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &mut Checked<'_>,
+        settler: &mut Settler,
+        at: Point<'_>,
+        flipped: &[usize],
+    ) -> Result<(), Error> {
+        let (mut before, step, n) = (Side::of(at)?, settler.step, at.y.len());
+        let flow = settler.flow(n)?;
+        let accelerations = flow.motion(problem, (at.t, at.y, &mut before.yp), step)?;
+        let model = problem.system.model().expect("only a model has switches");
+        let count = (self.tape.record_levels(model, at)).map_err(|failure| {
+            problem
+                .refusal(failure, at.t, n)
+                .into_error(&problem.options.names)
+        })?;
+        let mut timings: Vec<Timing> = Vec::new();
+        for &number in flipped.iter().filter(|&&number| number < count) {
+            problem.options.interrupt.check()?;
+            let timing = Timing::of_level(self.tape.slopes(number)?, &before.yp, accelerations);
+            if !timings.iter().any(|known| known.agrees(&timing, 1e-9)) {
+                timings.push(timing);
+            }
+            if timings.len() > companions::MOST {
+                timings = vec![companions::TANGLED];
+                break;
+            }
+        }
+        let (timing, companions) = companions::part(problem, flow, &before, timings, step)?;
+        let passage = Passage {
+            companions,
+            ..passage(before, stepper.t(), timing)
+        };
+        self.reach(stepper, problem, passage)
+    }
+
+    fn reach(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &mut Checked<'_>,
+        passage: Passage,
+    ) -> Result<(), Error> {
+        if let Some(forward) = stepper.forward_mut() {
+            forward.reach(problem, &passage)?;
+            if passage.root.is_some() {
+                self.report = forward.report(&passage)?;
+            }
+        }
+        if !self.keeps_all {
+            self.list.clear();
+            self.bytes = 0;
+        }
+        self.bytes += passage.bytes();
+        let limit = problem.options.limits.output_bytes;
+        if self.keeps_all && self.bytes > limit {
+            let message = format!(
+                "the events that the gradient must go back over have outgrown the limit of {} at \
+                 t = {}; use forward sensitivities, or raise `max_output_bytes`",
+                Bytes(limit),
+                Number(passage.before.t)
+            );
+            return Err(Error::new(ErrorKind::LimitExceeded, message));
+        }
+        self.open = true;
+        Ok(memory::push(&mut self.list, passage)?)
+    }
+
+    /// Crosses the passage that is open, if there is one, to the consistent state in `stepper`.
+    pub fn cross(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &mut Checked<'_>,
+        settler: &mut Settler,
+        reset: Option<Crossing>,
+    ) -> Result<(), Error> {
+        let is_open = std::mem::take(&mut self.open);
+        let Some(passage) = self.list.last_mut().filter(|_| is_open) else {
+            return Ok(());
+        };
+        passage.require_timing()?;
+        let (t, (y, yp), p, step) = (
+            stepper.t(),
+            stepper.state(),
+            &problem.options.params,
+            settler.step,
+        );
+        let mut after = Side::of(Point { t, y, yp, p })?;
+        (settler.flow(y.len())?).motion(problem, (t, y, &mut after.yp), step)?;
+        (passage.after, passage.reset) = (Some(after), reset);
+        (stepper.forward_mut()).map_or(Ok(()), |forward| forward.cross(problem, passage))
+    }
+}
+
+fn passage(before: Side, reached: f64, timing: Timing) -> Passage {
+    Passage {
+        before,
+        reached,
+        timing,
+        after: None,
+        companions: Vec::new(),
+        reset: None,
+        root: None,
+    }
+}

@@ -1,0 +1,123 @@
+//! The derivatives of a closure's root function, by differences.
+
+use std::ops::Range;
+
+use crate::autodiff::{Point, Slopes, scatter};
+use crate::error::Error;
+use crate::memory;
+use crate::problem::{Checked, Refusal};
+
+/// The steps to try, as multiples of the usual one. Each is compared with eight times itself.
+const STEPS: [f64; 5] = [1.0, 0.015_625, 64.0, 2.44e-4, 4096.0];
+
+/// The function of one list: t, y, y' and p.
+struct Function<'f, 'p> {
+    problem: &'f mut Checked<'p>,
+    index: usize,
+    n: usize,
+    arguments: Vec<f64>,
+    moved: Vec<f64>,
+    /// The usual step for each argument.
+    steps: Vec<f64>,
+    g: Vec<f64>,
+}
+
+/// Gives nothing if function `index` is not smooth at `at`. `step` is a typical time.
+pub(crate) fn root_slopes(
+    problem: &mut Checked<'_>,
+    at: Point<'_>,
+    index: usize,
+    step: f64,
+) -> Result<Option<Slopes>, Error> {
+    let (n, options, tolerances) = (at.y.len(), problem.options, problem.tolerances);
+    let mut arguments = memory::with_capacity(1 + 2 * n + at.p.len())?;
+    arguments.extend([&[at.t], at.y, at.yp, at.p].into_iter().flatten());
+    let size = |j: usize| 1e-6 * (at.y[j].abs() + (step * at.yp[j]).abs()) + tolerances.atol(j);
+    let mut steps = memory::with_capacity(arguments.len())?;
+    steps.push(1e-5 * step.abs() + 1e-10 * at.t.abs());
+    steps.extend((0..n).map(size));
+    steps.extend((0..n).map(|j| size(j) / step.abs()));
+    steps.extend((0..at.p.len()).map(|k| 1e-6 * options.param_scale(k)));
+    let mut function = Function {
+        moved: memory::copied(&arguments)?,
+        g: memory::filled(0.0, options.roots)?,
+        problem,
+        index,
+        n,
+        arguments,
+        steps,
+    };
+
+    // Most functions read few arguments, so whole blocks are ruled out at once.
+    let mut slopes = Slopes::zero(n, at.p.len())?;
+    let mut found = memory::filled(0.0, function.arguments.len())?;
+    let (here, mut blocks) = (function.value(0..0, |_| 0.0)?, Vec::new());
+    let (mut largest_change, mut largest_doubt) = (0.0_f64, 0.0_f64);
+    blocks.push(0..found.len());
+    while let Some(block) = blocks.pop() {
+        if function.value(block.clone(), |i| 4096.0 * scatter(i, 0))? == here {
+            continue;
+        }
+        let (first, middle) = (block.start, block.start + block.len() / 2);
+        if block.len() > 1 {
+            blocks.extend([first..middle, middle..block.end]);
+            continue;
+        }
+        let (slope, doubt) = function.slope(first)?;
+        found[first] = slope;
+        largest_change = largest_change.max(slope.abs() * function.steps[first]);
+        largest_doubt = largest_doubt.max(doubt * function.steps[first]);
+    }
+    slopes.t = found[0];
+    (slopes.entries_mut().zip(&found[1..])).for_each(|(slope, found)| *slope = *found);
+    Ok((largest_doubt <= 1e-3 * largest_change).then_some(slopes))
+}
+
+impl Function<'_, '_> {
+    /// With each argument in `block` moved by a multiple of its step. It is NaN outside the domain.
+    fn value(
+        &mut self,
+        block: Range<usize>,
+        multiple: impl Fn(usize) -> f64,
+    ) -> Result<f64, Error> {
+        for i in block.clone() {
+            self.moved[i] += multiple(i) * self.steps[i];
+        }
+        let (y, rest) = self.moved[1..].split_at(self.n);
+        let (t, (yp, p)) = (self.moved[0], rest.split_at(self.n));
+        let outcome = self.problem.roots_at(Point { t, y, yp, p }, &mut self.g);
+        self.moved[block.clone()].copy_from_slice(&self.arguments[block]);
+        Ok(Refusal::if_fatal(outcome)?.map_or(f64::NAN, |()| self.g[self.index]))
+    }
+
+    fn quotient(&mut self, i: usize, multiple: f64) -> Result<f64, Error> {
+        let (x, step) = (self.arguments[i], multiple * self.steps[i]);
+        let change = self.value(i..i + 1, |_| multiple)? - self.value(i..i + 1, |_| -multiple)?;
+        Ok(change / ((x + step) - (x - step)))
+    }
+
+    /// The slope to one argument, and its doubt.
+    fn slope(&mut self, i: usize) -> Result<(f64, f64), Error> {
+        let (mut best, mut flat) = ((0.0, f64::INFINITY), false);
+        for multiple in STEPS {
+            let (slope, coarse) = (
+                self.quotient(i, multiple)?,
+                self.quotient(i, 8.0 * multiple)?,
+            );
+            let doubt = (slope - coarse).abs();
+            // Rounding may have hidden it.
+            flat |= slope == 0.0;
+            if slope != 0.0 && doubt < best.1 {
+                best = (slope, doubt);
+            }
+            if best.1 <= 1e-7 * best.0.abs() {
+                break;
+            }
+        }
+        Ok(if flat && best.0 == 0.0 {
+            (0.0, 0.0)
+        } else {
+            best
+        })
+    }
+}
