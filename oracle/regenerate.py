@@ -13,11 +13,13 @@ from pathlib import Path
 from typing import Any
 
 import install
+import ode_scripts
 from statements import compile_callbacks
 
 Json = dict[str, Any]
 
 CASES = install.REPOSITORY / "tests" / "cases"
+ODE_RUNS = CASES / "cvode" / "ode_scripts.json"
 STATE_FIELDS = ("values", "roots", "tstop", "errors")
 # Where the option of scikits.odes is not named like the case's callback.
 OPTION_NAMES = {
@@ -99,7 +101,7 @@ def case_to_text(case: Json) -> str:
 def process(path: Path, check: bool) -> bool:
     """Prints one line about a case. False if `check` finds a difference."""
     case = json.loads(path.read_text())
-    results = run_case(case)
+    results = ode_scripts.run_all() if path.name == ODE_RUNS.name else run_case(case)
     difference = largest_difference(results, case["expected"])
     if difference == 0:
         print(f"{path.stem:36} identical")
@@ -120,7 +122,7 @@ def main() -> None:
         install.ensure_installed()
         os.execv(install.PYTHON, [str(install.PYTHON), *sys.argv])
 
-    paths = arguments.cases or sorted(CASES.glob("*.json"))
+    paths = arguments.cases or [*sorted(CASES.glob("*.json")), ODE_RUNS]
     agreed = [process(path, arguments.check) for path in paths]
     print(LEFT_ALONE)
     sys.exit(0 if all(agreed) else 1)

@@ -234,6 +234,21 @@ impl<'j> Jacobian<'j> {
         }
     }
 
+    pub(crate) fn negate(&mut self) {
+        let negate = |value: &mut f64| *value = 0.0 - *value;
+        match &mut self.storage {
+            Storage::Laid(_, values) => values.iter_mut().for_each(negate),
+            Storage::Collected(store) => {
+                (store
+                    .matrix
+                    .values
+                    .iter_mut()
+                    .chain(store.outside.values_mut()))
+                .for_each(negate);
+            }
+        }
+    }
+
     /// The allocation for want of which something was not stored.
     pub(crate) fn refused(&self) -> Option<OutOfMemory> {
         match (&self.storage, self.stray_flaw()) {

@@ -21,7 +21,7 @@
 //!
 //! | To | See |
 //! | --- | --- |
-//! | state a problem | [`Ida::builder`], [`Ida::mass_form`], [`Problem`], [`Model`] |
+//! | state a problem | [`Ida::builder`], [`Ida::mass_form`], [`Ida::ode`], [`Problem`], [`Model`] |
 //! | have its index lowered, or its equations derived | [`Ida::any_index`], [`Lagrangian`] |
 //! | set options and callbacks | [`Builder`], [`LinSolver`] |
 //! | run it | [`Ida::solve`], [`Ida::step`], [`Ida::solve_each`] |
@@ -66,7 +66,7 @@ mod transform;
 pub use {anyhow, ndarray};
 
 pub use adjoint::Gradient;
-pub use api::{Builder, Ida, Problem};
+pub use api::{Builder, Ida, Problem, odeint};
 pub use autodiff::{Model, Objective, Scalar};
 pub use diagnose::JacobianCheck;
 pub use error::{Error, ErrorKind};

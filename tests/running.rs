@@ -8,6 +8,7 @@ mod running {
     mod corrected_roots;
     mod events;
     mod large_starts;
+    mod odes;
     mod rough_starts;
     mod sign_changes;
     mod start_sweeps;

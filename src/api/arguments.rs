@@ -38,19 +38,20 @@ impl Arguments {
         require!(
             options.initcond.is_some() || options.rewritten,
             "no yp0 is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
-             pass yp0 to `solve`"
+             pass yp0 to `solve` or `init_step`"
         );
         memory::refill_with_zeros(&mut self.yp0, n)?;
         options.validate_size(n)?;
         options.validate_state(["y0", "yp0"], &self.y0, &self.yp0)?;
-        if options.masses.is_empty() || options.initcond == Some(InitCond::Y0) {
+        if !options.has_right_side() || options.initcond == Some(InitCond::Y0) {
             return Ok(());
         }
         // The residual m·y' - f at y' = 0 gives y' itself, which IDA would only approach.
         memory::refill_with_zeros(&mut self.spare, n)?;
         let evaluated = problem.residual(t0, &self.y0, &self.yp0, &mut self.spare);
         evaluated.map_err(|refusal| refusal.into_error(&options.names).at(t0))?;
-        for ((yp, &mass), r) in self.yp0.iter_mut().zip(&options.masses).zip(&self.spare) {
+        let masses = options.masses.iter().copied().chain(std::iter::repeat(1.0));
+        for ((yp, mass), r) in self.yp0.iter_mut().zip(masses).zip(&self.spare) {
             *yp = if mass == 0.0 { 0.0 } else { (0.0 - r) / mass };
         }
         Ok(())

@@ -5,13 +5,14 @@ use std::fmt;
 use std::time::Instant;
 
 use super::arguments::Arguments;
-use crate::error::Error;
+use crate::error::{Error, require};
+use crate::memory;
 use crate::problem::{
     Absolute, Callbacks, CancelToken, Checked, Floats, Outcome, Times, Tolerances, callback_failed,
-    collect_floats,
+    check_time, collect_floats,
 };
 use crate::results::{Flag, Recovery, Row, Solution, Stats, Step};
-use crate::run::{Engine, Goal};
+use crate::run::{Engine, Goal, Restart};
 
 /// A solver for F(t, y, y') = 0.
 ///
@@ -97,7 +98,7 @@ impl<'a, D> Ida<'a, D> {
 
     /// Like [`solve`](Self::solve), without a guess for the derivatives. It needs
     /// [`compute_initcond`](crate::Builder::compute_initcond), which the
-    /// [mass form](Ida::mass_form) sets by itself. Row 0 shows 0 for the derivatives of algebraic
+    /// [mass form](Ida::mass_form) and [`ode`](Ida::ode) set by themselves. Row 0 shows 0 for the derivatives of algebraic
     /// variables.
     pub fn solve_from(&mut self, tspan: impl Floats, y0: impl Floats) -> Result<Solution, Error> {
         self.arguments.read(tspan, y0, [0.0; 0])?;
@@ -149,6 +150,19 @@ impl<'a, D> Ida<'a, D> {
             .init_step(&mut self.callbacks, t0, self.arguments.start())
     }
 
+    /// Like [`init_step`](Self::init_step), without derivatives, as in [`solve_from`](Self::solve_from).
+    pub fn init_step_from(&mut self, t0: f64, y0: impl Floats) -> Result<Step, Error> {
+        self.read_values("t0", t0, y0)?;
+        (self.engine).init_step(&mut self.callbacks, t0, self.arguments.start())
+    }
+
+    fn read_values(&mut self, time: &str, t: f64, y: impl Floats) -> Result<(), Error> {
+        check_time(time, t)?;
+        self.arguments.read_start(y, [0.0; 0])?;
+        let problem = Checked::new(&mut self.callbacks, &self.engine.options);
+        self.arguments.guess_derivatives(problem, t)
+    }
+
     /// Integrates to `t`. The first call fixes the direction of the run.
     ///
     /// It comes back early at a root or a stop time, without calling any handler: look at
@@ -195,8 +209,30 @@ impl<'a, D> Ida<'a, D> {
     /// go either way. At a root, a bounce is treated as in [`Event::y_mut`](crate::Event::y_mut).
     pub fn reinit(&mut self, t: f64, y: impl Floats, yp: impl Floats) -> Result<Step, Error> {
         self.arguments.read_start(y, yp)?;
-        self.engine
-            .reinit(&mut self.callbacks, t, self.arguments.start())
+        self.engine.reinit(
+            &mut self.callbacks,
+            t,
+            self.arguments.start(),
+            Restart::AsIs,
+        )
+    }
+
+    /// Like [`reinit`](Self::reinit), without derivatives. Those and the algebraic variables are
+    /// computed, as in [`restart`](Self::restart).
+    pub fn reinit_from(&mut self, t: f64, y: impl Floats) -> Result<Step, Error> {
+        collect_floats("y", y, &mut self.arguments.y0)?;
+        memory::refill_with_zeros(&mut self.arguments.yp0, self.arguments.y0.len())?;
+        require!(
+            self.engine.options.initcond.is_some(),
+            "no yp is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
+             pass yp to `reinit`"
+        );
+        (self.engine).reinit(
+            &mut self.callbacks,
+            t,
+            self.arguments.start(),
+            Restart::Corrected,
+        )
     }
 
     /// Restarts the run where it stands, as any jump in the equations requires, and gives the state

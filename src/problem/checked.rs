@@ -438,7 +438,7 @@ impl<'p> Checked<'p> {
             return Refusal::Retry(Setback::non_finite(callee, t, non_finite, None, value));
         };
         let callee = match callee {
-            Callee::RESIDUAL if !self.options.masses.is_empty() => Callee::RIGHT_SIDE,
+            Callee::RESIDUAL if self.options.has_right_side() => Callee::RIGHT_SIDE,
             other => other,
         };
         let message = format!(

@@ -124,6 +124,8 @@ pub(crate) struct Options {
     pub names: Names,
     /// The diagonal of the mass form; empty for any other problem.
     pub masses: Vec<f64>,
+    /// The equations are y' = f, in any number of variables.
+    pub is_ode: bool,
     pub params: Vec<f64>,
     pub sensitivities: bool,
     pub param_scales: Option<Vec<f64>>,
@@ -170,6 +172,11 @@ impl Options {
     /// Whether the user has left variable `j` out of the error test.
     pub fn excludes(&self, j: usize) -> bool {
         self.exclude_algebraic && self.algebraic.binary_search(&j).is_ok()
+    }
+
+    /// Whether the residual is m·y' - f.
+    pub fn has_right_side(&self) -> bool {
+        self.is_ode || !self.masses.is_empty()
     }
 
     /// The step limit per output time.

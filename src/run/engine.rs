@@ -269,6 +269,7 @@ impl Engine {
         system: &mut dyn System,
         t: f64,
         (y, yp): Values<'_>,
+        restart: Restart,
     ) -> Result<Step, Error> {
         check_time("t", t)?;
         let n = self.running()?.0.len() - self.options.hidden;
@@ -283,7 +284,9 @@ impl Engine {
                            derivatives are unknown; use the `Events` trait, or start again with `init_step`";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        self.move_by_hand(system, |run, problem| run.reinit(problem, t, (y, yp)))
+        self.move_by_hand(system, |run, problem| {
+            run.reinit(problem, t, (y, yp), restart)
+        })
     }
 
     /// Restarts the current run where it stands.

@@ -30,6 +30,6 @@ mod watch;
 
 pub(crate) use engine::Engine;
 pub(crate) use history::History;
-pub(crate) use life_cycle::{Goal, indistinguishable};
+pub(crate) use life_cycle::{Goal, Restart, indistinguishable};
 #[cfg(feature = "reference")]
 pub(crate) use recorder::Recorder;

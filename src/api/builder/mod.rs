@@ -1,9 +1,12 @@
 //! Stating a problem: the ways to begin, and `build`.
 
 mod callbacks;
+mod ode;
 mod options;
 
 use std::fmt;
+
+pub use ode::odeint;
 
 use super::ida::Ida;
 use crate::autodiff::Model;
@@ -110,8 +113,8 @@ impl<'a> Ida<'a> {
     /// right-hand side `|t, y, f|`. A mass of zero marks an algebraic variable.
     ///
     /// The start is corrected with [`InitCond::Yp0`], so [`solve_from`](Self::solve_from) needs no
-    /// derivatives, and only a guess for the algebraic variables. The residual, for a
-    /// [`jacfn`](Builder::jacfn), is m·y' − f.
+    /// derivatives, and only a guess for the algebraic variables. The residual is m·y' − f, and
+    /// [`ode_jacfn`](Builder::ode_jacfn) takes the Jacobian of f.
     ///
     /// ```
     /// # use sundials_ida::Ida;

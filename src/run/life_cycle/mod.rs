@@ -73,7 +73,7 @@ enum Stage {
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) enum Restart {
+pub(crate) enum Restart {
     /// From an earlier state, to which it may go back once more.
     Rewound,
     AsIs,
@@ -228,6 +228,7 @@ impl ActiveRun {
         problem: &mut Checked<'_>,
         t: f64,
         values: (&[f64], &[f64]),
+        restart: Restart,
     ) -> Result<(), Error> {
         match t == self.t() {
             true => self.roots.keep_state(&self.stepper)?,
@@ -235,7 +236,7 @@ impl ActiveRun {
         }
         self.place(t, values);
         self.roots.note_write(&self.stepper);
-        self.stage = Stage::Due(Restart::AsIs);
+        self.stage = Stage::Due(restart);
         self.restart_if_due(problem)
     }
 
