@@ -23,7 +23,7 @@
 //! | --- | --- |
 //! | state a problem | [`Ida::builder`], [`Ida::mass_form`], [`Ida::ode`], [`Problem`], [`Model`] |
 //! | have its index lowered, or its equations derived | [`Ida::any_index`], [`Lagrangian`] |
-//! | set options and callbacks | [`Builder`], [`LinSolver`] |
+//! | set options and callbacks | [`Builder`], [`LinSolver`], [`Settings`] |
 //! | run it | [`Ida::solve`], [`Ida::step`], [`Ida::solve_each`] |
 //! | react to events | [`Builder::rootfn`], [`Builder::stop_times`], [`Event`] |
 //! | read the result | [`Solution`], [`Stats`], [`Error`] |
@@ -66,7 +66,7 @@ mod transform;
 pub use {anyhow, ndarray};
 
 pub use adjoint::Gradient;
-pub use api::{Builder, Ida, Problem, odeint};
+pub use api::{Builder, Ida, Problem, Settings, odeint};
 pub use autodiff::{Model, Objective, Scalar};
 pub use diagnose::JacobianCheck;
 pub use error::{Error, ErrorKind};

@@ -11,6 +11,7 @@ macro_rules! pages {
         /// [porting.md]: crate::manual::porting
         /// [reliability.md]: crate::manual::reliability
         /// [sensitivities.md]: crate::manual::sensitivities
+        /// [services.md]: crate::manual::services
         /// [starts.md]: crate::manual::starts
         /// [troubleshooting.md]: crate::manual::troubleshooting
         /// [wrong answers]: crate::manual::troubleshooting#the-run-succeeds-but-the-answer-is-wrong
@@ -29,6 +30,7 @@ pages! {
     starts = "starts.md",
     large_models = "large-models.md",
     sensitivities = "sensitivities.md",
+    services = "services.md",
     troubleshooting = "troubleshooting.md",
     reliability = "reliability.md",
 }

@@ -10,6 +10,7 @@ mod running {
     mod large_starts;
     mod odes;
     mod rough_starts;
+    mod settings;
     mod sign_changes;
     mod start_sweeps;
     mod starts;

@@ -5,8 +5,10 @@
 //! curl 127.0.0.1:3000/status
 //! ```
 //!
-//! `model.rs` has the pendulum and the fields of a request, and `server.rs` the limits.
+//! `model.rs` has the pendulum and the fields of a request, `server.rs` the limits on
+//! requests, and `connections.rs` those on connections.
 
+mod connections;
 mod model;
 mod server;
 #[cfg(test)]
@@ -36,6 +38,9 @@ struct Flags {
     /// How long a request may take, waiting included
     #[arg(long, value_name = "SECONDS", default_value_t = 2.0, value_parser = common::seconds(3600.0))]
     deadline: f64,
+    /// How long a connection may wait for a request's headers
+    #[arg(long, value_name = "SECONDS", default_value_t = 5.0, value_parser = common::seconds(3600.0))]
+    idle: f64,
 }
 
 fn main() -> ExitCode {
@@ -48,10 +53,11 @@ async fn run(flags: Flags, stdout: &mut dyn Write) -> Result<()> {
         .await
         .with_context(|| format!("cannot listen on --port {}", flags.port))?;
     writeln!(stdout, "Listening on http://{}", listener.local_addr()?)?;
+    let [deadline, idle] = [flags.deadline, flags.idle].map(Duration::from_secs_f64);
     let router = server::router(server::Limits {
         threads: flags.threads,
         queue: flags.queue,
-        deadline: Duration::from_secs_f64(flags.deadline),
+        deadline,
     });
-    Ok(axum::serve(listener, router).await?)
+    connections::serve(listener, router, idle, deadline).await
 }

@@ -3,7 +3,11 @@
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use sundials_ida::{CancelToken, Error, Ida};
+use sundials_ida::{CancelToken, Error, Ida, Settings};
+
+/// The most that a simulation may store as matrices, and again as results.
+const MAX_BYTES: usize = 4 << 20;
+const MAX_EVENTS: usize = 1000;
 
 /// In SI units and radians. Every field may be left out.
 #[derive(Deserialize)]
@@ -17,6 +21,7 @@ pub struct Pendulum {
     duration: f64,
     /// How many evenly spaced times to report. Its limit bounds the size of the answer.
     samples: u32,
+    settings: Settings,
 }
 
 impl Default for Pendulum {
@@ -28,6 +33,7 @@ impl Default for Pendulum {
             angle: 1.0,
             duration: 10.0,
             samples: 101,
+            settings: Settings::default(),
         }
     }
 }
@@ -56,9 +62,15 @@ impl Pendulum {
         })
     }
 
+    pub fn has_settings(&self) -> bool {
+        self.settings != Settings::default()
+    }
+
     /// Fails with `ErrorKind::Cancelled` once the deadline passes or the token is cancelled.
     pub fn simulate(&self, deadline: Instant, token: CancelToken) -> Result<Motion, Error> {
         let variables = [("angle", 1.0), ("angular_velocity", 1.0)];
+        let asked = &self.settings;
+        let at_most = |most: usize, asked: Option<usize>| asked.unwrap_or(most).min(most);
         let mut solver = Ida::mass_form(&variables, |_t, y, f| {
             f[0] = y[1];
             f[1] = -self.gravity / self.length * y[0].sin() - self.damping * y[1];
@@ -67,6 +79,10 @@ impl Pendulum {
         .atol(1e-10)
         // The deadline bounds the work instead.
         .max_steps(usize::MAX)
+        .settings(asked)
+        .max_matrix_bytes(at_most(MAX_BYTES, asked.max_matrix_bytes))
+        .max_output_bytes(at_most(MAX_BYTES, asked.max_output_bytes))
+        .max_events(at_most(MAX_EVENTS, asked.max_events))
         .build()?;
         solver.set_deadline(deadline);
         solver.set_cancel(token);

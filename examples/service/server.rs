@@ -81,7 +81,13 @@ async fn simulate(
     let work = tokio::task::spawn_blocking(move || {
         // The thread holds the permits, so that they are free only when it is.
         let _permits = (place, thread);
-        Ok(Json(pendulum.simulate(deadline, token)?).into_response())
+        match pendulum.simulate(deadline, token) {
+            Ok(motion) => Ok(Json(motion).into_response()),
+            Err(error) if error.kind() != ErrorKind::Cancelled && pendulum.has_settings() => {
+                Err(Refusal::field("settings", error))
+            }
+            Err(error) => Err(error.into()),
+        }
     });
     let crashed = |_| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "the simulation panicked");
     work.await.map_err(crashed)?

@@ -81,6 +81,7 @@ fn senseless_flags_are_refused() {
     refuses(run, "--threads", &["0"]);
     refuses(run, "--queue", &["-1"]);
     refuses(run, "--deadline", &["0", "NaN", "1e300"]);
+    refuses(run, "--idle", &["0", "-1"]);
 }
 
 #[test]
@@ -121,6 +122,57 @@ fn a_bad_field_is_named() {
             "{refusal}"
         );
     }
+}
+
+#[test]
+fn settings_hold_within_the_limits_of_the_service() {
+    let server = Server::start("--deadline 60");
+    let post = |settings: &str| {
+        server.post(&format!(
+            r#"{{"duration": 1000, "samples": 2, "settings": {settings}}}"#
+        ))
+    };
+    let (status, motion) = post(r#"{"rtol": 1e-4, "linsolver": "dense"}"#);
+    assert_eq!(status, 200, "{motion}");
+    assert_ne!(motion, post("{}").1);
+    for (settings, word) in [
+        (r#"{"rtoll": 1}"#, "`rtoll`"),
+        (r#"{"rtol": "tight"}"#, "`rtol`"),
+        (r#"{"order": 9}"#, "order is 9"),
+        (r#"{"max_steps": 5}"#, "5 steps"),
+        (
+            r#"{"dense_output": true, "max_output_bytes": 1000000000000}"#,
+            "max_output_bytes",
+        ),
+    ] {
+        let (status, refusal) = post(settings);
+        assert_eq!(
+            (status, &refusal["field"]),
+            (422, &json!("settings")),
+            "{settings}"
+        );
+        assert!(
+            refusal["error"].as_str().unwrap().contains(word),
+            "{refusal}"
+        );
+    }
+}
+
+#[test]
+fn idle_connections_are_closed() {
+    let server = Server::start("--deadline 3600 --idle 0.5");
+    let kept_alive = "GET /status HTTP/1.1\r\nHost: here\r\n\r\n";
+    let streams = ["", "GET /sta", kept_alive].map(|sent| {
+        let mut stream = TcpStream::connect(server.0).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.write_all(sent.as_bytes()).unwrap();
+        stream
+    });
+    let heard = streams.map(|stream| io::read_to_string(stream).unwrap());
+    assert_eq!(
+        heard.map(|text| text.contains("200 OK")),
+        [false, false, true]
+    );
 }
 
 #[test]

@@ -223,7 +223,7 @@ impl<'a, D> Ida<'a, D> {
         collect_floats("y", y, &mut self.arguments.y0)?;
         memory::refill_with_zeros(&mut self.arguments.yp0, self.arguments.y0.len())?;
         require!(
-            self.engine.options.initcond.is_some(),
+            self.engine.options.initcond.is_some() || self.engine.options.rewritten,
             "no yp is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
              pass yp to `reinit`"
         );
@@ -268,6 +268,20 @@ impl<'a, D> Ida<'a, D> {
         let atol = Absolute::PerVariable(list);
         self.engine
             .set_tolerances(&mut self.callbacks, Tolerances { rtol, atol })
+    }
+
+    /// Changes [`max_steps`](crate::Builder::max_steps), from the next call on. A run that has reached
+    /// the old limit can then go on.
+    ///
+    /// # Errors
+    /// If `steps` is 0.
+    pub fn set_max_steps(&mut self, steps: usize) -> Result<(), Error> {
+        require!(
+            steps > 0,
+            "max_steps is 0; give 1 or more, or `usize::MAX` for no limit"
+        );
+        self.engine.options.max_steps = Some(steps);
+        Ok(())
     }
 
     /// Replaces the root function with one of `count` entries. A run under way restarts where it is.

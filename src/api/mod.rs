@@ -9,5 +9,5 @@ mod solution_at;
 
 #[cfg(feature = "reference")]
 pub(crate) use arguments::Arguments;
-pub use builder::{Builder, Problem, odeint};
+pub use builder::{Builder, Problem, Settings, odeint};
 pub use ida::Ida;

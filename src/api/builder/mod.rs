@@ -3,10 +3,12 @@
 mod callbacks;
 mod ode;
 mod options;
+mod settings;
 
 use std::fmt;
 
 pub use ode::odeint;
+pub use settings::Settings;
 
 use super::ida::Ida;
 use crate::autodiff::Model;
