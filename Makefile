@@ -1,5 +1,5 @@
 # Each target installs what it needs. After the first, plain cargo works too.
-.PHONY: demo test bench bench-peers memcheck oracle images lint check-features check-installs setup
+.PHONY: demo test test-installed bench bench-peers memcheck oracle images lint check-features check-installs setup
 
 # Naming the package spares it the default feature `sparse`, and so faer.
 demo: setup
@@ -9,6 +9,11 @@ demo: setup
 test: setup
 	cargo test --all-features
 	cargo test --all-features --release --tests
+
+# Against conda-forge's SUNDIALS, which needs micromamba. VERSION=7.6 picks another release.
+test-installed:
+	@scripts/install.sh cc libclang
+	scripts/test-installed.sh $(VERSION)
 
 # ONLY=word runs the rows whose name contains it.
 bench: setup
@@ -41,9 +46,9 @@ lint: setup
 	scripts/lint-python.sh
 
 check-features: setup
-	cargo clippy --no-default-features --all-targets -- -D warnings
+	cargo clippy --no-default-features --features bundled --all-targets -- -D warnings
 	for feature in reference serde sparse tracing; do \
-	  cargo clippy --no-default-features --features "$$feature" -- -D warnings || exit 1; \
+	  cargo clippy --no-default-features --features "bundled $$feature" -- -D warnings || exit 1; \
 	done
 
 check-installs: setup

@@ -1,28 +1,60 @@
 //! Generates the bindings that sundials-sys lacks, and compiles our own C.
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::{env, fs};
 
-fn main() {
+fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=vendor");
-    let root = PathBuf::from(
-        env::var_os("DEP_SUNDIALS_ROOT").expect("sundials-sys says where it built SUNDIALS"),
-    );
-    let include = root.join("include");
-    // SUNDIALS' types stay those of sundials-sys.
-    let extras = bindings(&include, "bindings", "IDABBD.*|IDAGetSolution");
-    write_bindings(extras.allowlist_recursively(false), "bindings");
-    if env::var_os("CARGO_FEATURE_REFERENCE").is_some() {
-        build_plain_driver(&root, &include);
+    println!("cargo::rerun-if-env-changed=SUNDIALS_INCLUDE_DIR");
+    println!("cargo::rustc-check-cfg=cfg(sundials_has_logger_hook)");
+    match build() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(message) => {
+            println!(
+                "cargo::error={}. To use the SUNDIALS that comes with sundials-ida, turn on its \
+                 feature `bundled`; see Install in its README",
+                message.trim().replace('\n', " ")
+            );
+            ExitCode::FAILURE
+        }
     }
-    link_idas_first(&root);
+}
+
+fn build() -> Result<(), String> {
+    // sundials-sys sets it if it has built SUNDIALS, as it also does when it finds none installed.
+    let root = env::var_os("DEP_SUNDIALS_ROOT").map(PathBuf::from);
+    let named = env::var_os("SUNDIALS_INCLUDE_DIR").map(PathBuf::from);
+    if let (Some(named), Some(_), None) = (&named, &root, env::var_os("CARGO_FEATURE_BUNDLED")) {
+        return Err(format!(
+            "SUNDIALS_INCLUDE_DIR is {}, but sundials-sys has built its own SUNDIALS. Check that the \
+             folder holds idas/idas.h of SUNDIALS 7 and that no crate turns on `build_libraries`, and \
+             then run `cargo clean -p sundials-sys`",
+            named.display()
+        ));
+    }
+    let include = root.as_ref().map(|root| root.join("include")).or(named);
+    let items = "IDABBD.*|IDAGetSolution|RawContext|BOUND_.*";
+    // SUNDIALS' types stay those of sundials-sys.
+    let extras =
+        bindings(include.as_deref(), "bindings", items).allowlist_type("SUNLoggerQueueMsgFn");
+    if write_bindings(extras.allowlist_recursively(false), "bindings")?
+        .contains("SUNLoggerQueueMsgFn")
+    {
+        println!("cargo::rustc-cfg=sundials_has_logger_hook");
+    }
+    if env::var_os("CARGO_FEATURE_REFERENCE").is_some() {
+        build_plain_driver(root.as_deref(), include.as_deref())?;
+    }
+    link_idas_first(root.as_deref());
+    Ok(())
 }
 
 /// Compiles and binds the plain C driver, and the C problems if they are asked for.
-fn build_plain_driver(root: &Path, include: &Path) {
+fn build_plain_driver(root: Option<&Path>, include: Option<&Path>) -> Result<(), String> {
     let mut c = cc::Build::new();
     // The driver is a baseline for speed and an oracle for bits, in every profile.
-    c.std("c11").opt_level(3).debug(false).include(include);
+    c.std("c11").opt_level(3).debug(false).includes(include);
     if !c.get_compiler().is_like_msvc() {
         c.flag("-ffp-contract=off");
     }
@@ -40,11 +72,13 @@ fn build_plain_driver(root: &Path, include: &Path) {
             .header("vendor/problems.h")
             .header("vendor/sensitivity.h"))
         .allowlist_function("cproblem_.*");
-        let build_type = cmake_build_type(root).unwrap_or_else(|| "unknown".to_owned());
+        let build_type = root
+            .and_then(cmake_build_type)
+            .unwrap_or_else(|| "unknown".to_owned());
         println!("cargo::rustc-env=SUNDIALS_BUILD_TYPE={build_type}");
     }
     c.compile("plain_driver");
-    write_bindings(items.derive_default(true).prepend_enum_name(false), "plain");
+    write_bindings(items.derive_default(true).prepend_enum_name(false), "plain").map(drop)
 }
 
 /// How sundials-sys had SUNDIALS compiled. Anything but `Release` is too slow for a baseline.
@@ -58,33 +92,39 @@ fn cmake_build_type(root: &Path) -> Option<String> {
 
 /// IDAS holds all of IDA under the same names. If another crate turns on the feature `ida`,
 /// sundials-sys lists IDA first, and the linker would take from both. So we name IDAS ahead of it.
-fn link_idas_first(root: &Path) {
-    let folder = root.join("lib");
-    println!("cargo::rustc-link-search=native={}", folder.display());
+fn link_idas_first(root: Option<&Path>) {
+    let Some(root) = root else {
+        return println!("cargo::rustc-link-lib=dylib=sundials_idas");
+    };
+    println!(
+        "cargo::rustc-link-search=native={}",
+        root.join("lib").display()
+    );
     println!("cargo::rustc-link-lib=static=sundials_idas");
 }
 
 /// Selects the items of `vendor/{header}.h` that match `items`.
-fn bindings(include: &Path, header: &str, items: &str) -> bindgen::Builder {
+fn bindings(include: Option<&Path>, header: &str, items: &str) -> bindgen::Builder {
     bindgen::Builder::default()
         .header(format!("vendor/{header}.h"))
-        .clang_arg(format!("-I{}", include.display()))
+        .clang_args(include.map(|folder| format!("-I{}", folder.display())))
         .allowlist_function(items)
         .allowlist_type(items)
         .allowlist_var(items)
 }
 
-fn write_bindings(items: bindgen::Builder, name: &str) {
+fn write_bindings(items: bindgen::Builder, name: &str) -> Result<String, String> {
     let bindings = items
         .layout_tests(false)
         .generate_comments(false)
         .formatter(bindgen::Formatter::None)
         .generate()
-        .expect("bindgen needs libclang: see Install in the README");
+        .map_err(|error| error.to_string())?;
     // This bindgen predates edition 2024, where extern blocks are unsafe.
     let code = bindings
         .to_string()
         .replace("extern \"C\" {", "unsafe extern \"C\" {");
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    fs::write(out.join(format!("{name}.rs")), code).expect("OUT_DIR is writable");
+    fs::write(out.join(format!("{name}.rs")), &code).expect("OUT_DIR is writable");
+    Ok(code)
 }

@@ -5,6 +5,7 @@ use std::ptr;
 use super::integrator::Integrator;
 use super::linear_solver::LinearSolver;
 use super::matrix::Matrix;
+use super::quirks;
 use super::sys::*;
 use super::trampolines;
 use crate::derivatives::Source;
@@ -39,6 +40,7 @@ impl Integrator {
         if let Scheme::Krylov(krylov) = plan.scheme {
             return self.attach_krylov(krylov, plan.source, provided);
         }
+        quirks::check_countable(plan.layout().map_or(0, |layout| layout.len(n)))?;
         let matrix = self.matrix.insert(Matrix::new(n, plan.layout(), context)?);
         let solver = match plan.scheme {
             Scheme::Stock(layout) => {
@@ -87,7 +89,9 @@ impl Integrator {
             if let Some(Preconditioner::Band { kept, assumed }) = plan.preconditioner {
                 let (lower, upper) = kept;
                 assert!(lower.max(upper).max(assumed.0).max(assumed.1) < n);
-                rehearse(Layout::Band { lower, upper }.len(n).saturating_add(8 * n))?;
+                let entries = Layout::Band { lower, upper }.len(n);
+                quirks::check_countable(entries)?;
+                rehearse(entries.saturating_add(8 * n))?;
                 let [n, mudq, mldq, mukeep, mlkeep] =
                     [n, assumed.1, assumed.0, upper, lower].map(|x| x as sunindextype);
                 let local = Some(trampolines::plain_residual as _);

@@ -1,40 +1,45 @@
 //! The SUNDIALS context, with its errors and warnings kept instead of printed.
 
-use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
+use std::rc::Rc;
 
-use super::quirks::{self, RawContext, RawLogger, VaList};
+use super::inbox::Inbox;
+use super::logger::Logger;
+use super::quirks;
 use super::sys::*;
+use crate::error::Error;
 use crate::problem::Message;
-
-/// One failure brings a few messages, and IDA itself stops warning after ten.
-const MAX_MESSAGES: usize = 64;
 
 pub(super) struct Context {
     raw: SUNContext,
-    /// From `Box::into_raw`, since C holds a pointer to it.
-    inbox: *mut Inbox,
-}
-
-/// SUNDIALS takes it for its logger.
-#[repr(C)]
-struct Inbox {
-    logger: RawLogger,
-    messages: RefCell<Vec<Message>>,
-    has_listener: Cell<bool>,
+    _logger: Logger,
+    /// Never cloned. Unlike a box, it lets C hold a pointer too.
+    inbox: Rc<Inbox>,
 }
 
 impl Context {
-    pub fn new() -> Self {
-        let inbox = Box::into_raw(Box::new(Inbox {
-            logger: RawLogger::new(keep_warning),
-            messages: RefCell::default(),
-            has_listener: Cell::new(false),
-        }));
-        let raw: SUNContext = Box::into_raw(Box::new(RawContext::new(inbox.cast()))).cast();
-        // SAFETY: the context is complete, and `drop` frees it before the inbox.
-        unsafe { SUNContext_PushErrHandler(raw, Some(keep_error), inbox.cast()) };
-        Self { raw, inbox }
+    /// We fill it ourselves because `SUNContext_Create` empties the files that the `SUNLOGGER_*`
+    /// environment variables name, and crashes if it cannot.
+    pub fn new() -> Result<Self, Error> {
+        quirks::check_version()?;
+        let inbox = Rc::new(Inbox::default());
+        let address = Rc::as_ptr(&inbox);
+        // SAFETY: the inbox is dropped after the context and the logger. The context holds only
+        // pointers and numbers, and with zeros it has no profiler and owns nothing.
+        unsafe {
+            let logger = Logger::new(address)?;
+            let raw: SUNContext = Box::into_raw(Box::new(RawContext {
+                logger: logger.raw(),
+                ..std::mem::zeroed()
+            }))
+            .cast();
+            SUNContext_PushErrHandler(raw, Some(keep_error), address.cast_mut().cast());
+            Ok(Self {
+                raw,
+                _logger: logger,
+                inbox,
+            })
+        }
     }
 
     pub fn raw(&self) -> SUNContext {
@@ -43,60 +48,26 @@ impl Context {
 
     /// Warnings can come in every call, so they are kept only for a handler or for `tracing`.
     pub fn set_listener(&self, present: bool) {
-        // SAFETY: the inbox lives as long as `self`, and is only ever shared.
-        unsafe { &*self.inbox }.has_listener.set(present);
+        self.inbox.has_listener.set(present);
     }
 
     #[inline]
     pub fn has_messages(&self) -> bool {
-        // SAFETY: the inbox lives as long as `self`, and is only ever shared.
-        !unsafe { &*self.inbox }.messages.borrow().is_empty()
+        !self.inbox.messages.borrow().is_empty()
     }
 
     /// What SUNDIALS has said since the last call.
     pub fn take_messages(&self) -> Vec<Message> {
-        // SAFETY: the inbox lives as long as `self`, and is only ever shared.
-        unsafe { &*self.inbox }.messages.take()
+        self.inbox.messages.take()
     }
 }
 
 impl Drop for Context {
     fn drop(&mut self) {
-        // SAFETY: both are owned by `self`, and `Integrator` drops its context last.
+        // SAFETY: it is owned by `self`, and `Integrator` drops its context last.
         unsafe {
             SUNContext_ClearErrHandlers(self.raw);
             drop(Box::from_raw(self.raw.cast::<RawContext>()));
-            drop(Box::from_raw(self.inbox));
-        }
-    }
-}
-
-impl Inbox {
-    /// # Safety
-    /// Each pointer is null or a C string.
-    unsafe fn keep(&self, code: i32, function: *const c_char, text: *const c_char) {
-        #[cfg(feature = "tracing")]
-        let traced = tracing::level_filters::LevelFilter::current() >= tracing::Level::WARN;
-        #[cfg(not(feature = "tracing"))]
-        let traced = false;
-        let unheard = code == IDA_WARNING && !traced && !self.has_listener.get();
-        if unheard || code == quirks::FALSE_ALARM {
-            return;
-        }
-        let [function, text] = [function, text].map(|string| match string.is_null() {
-            true => String::new(),
-            // SAFETY: it is not null, so it is a C string.
-            false => unsafe { CStr::from_ptr(string) }
-                .to_string_lossy()
-                .into_owned(),
-        });
-        let mut messages = self.messages.borrow_mut();
-        if messages.len() < MAX_MESSAGES {
-            messages.push(Message {
-                code,
-                function,
-                text,
-            });
         }
     }
 }
@@ -115,16 +86,36 @@ unsafe extern "C" fn keep_error(
     unsafe { (*inbox.cast::<Inbox>()).keep(code, function, text) }
 }
 
-unsafe extern "C" fn keep_warning(
-    logger: *const RawLogger,
-    _level: SUNLogLevel,
-    _place: *const c_char,
-    function: *const c_char,
-    text: *const c_char,
-    _arguments: VaList,
-) -> SUNErrCode {
-    // SAFETY: the logger is the start of its inbox. At the logging level that sundials-sys builds, the
-    // only caller is IDAProcessError, with C strings that it has already formatted.
-    unsafe { (*logger.cast::<Inbox>()).keep(IDA_WARNING, function, text) };
-    0
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sundials_finds_our_logger_and_only_warnings_are_kept() {
+        let context = Context::new().unwrap();
+        context.set_listener(true);
+        let mut found = std::ptr::null_mut();
+        let [place, function, text] = [c"place", c"function", c"text"].map(|text| text.as_ptr());
+        // SAFETY: the context is live, and the text has no placeholder.
+        unsafe {
+            SUNContext_GetLogger(context.raw(), &mut found);
+            SUNLogger_QueueMsg(found, SUNLogLevel_SUN_LOGLEVEL_INFO, place, place, place);
+            SUNLogger_QueueMsg(
+                found,
+                SUNLogLevel_SUN_LOGLEVEL_WARNING,
+                place,
+                function,
+                text,
+            );
+        }
+        let (code, function, text) = (IDA_WARNING, "function".into(), "text".into());
+        assert_eq!(
+            context.take_messages(),
+            [Message {
+                code,
+                function,
+                text
+            }]
+        );
+    }
 }

@@ -100,7 +100,7 @@ unsafe fn cycle(
 /// # Safety
 /// As for [`solve`], and `vector` is another live vector of the same family.
 unsafe fn precondition(gmres: &Content, vector: N_Vector, tolerance: f64) -> Result<(), c_int> {
-    let left = SUN_PREC_LEFT as c_int;
+    let left = BOUND_PREC_LEFT;
     // SAFETY: the caller's promise. Neither our preconditioners nor IDA's band one write to their
     // input.
     unsafe {

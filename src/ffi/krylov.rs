@@ -228,7 +228,7 @@ impl Operators for IdaOperators {
         let Some(apply) = self.content.precondition else {
             return Ok(());
         };
-        let (mem, tolerance, left) = (self.content.mem, self.tolerance, SUN_PREC_LEFT as c_int);
+        let (mem, tolerance, left) = (self.content.mem, self.tolerance, BOUND_PREC_LEFT);
         // SAFETY: as in `multiply`. IDA gives the same data to both operators.
         self.in_place(v, |input, output| unsafe {
             apply(mem, input, output, tolerance, left)

@@ -73,7 +73,9 @@ impl LinearSolver {
     ) -> Result<Self, OutOfMemory> {
         let (y, method) = (vectors.first(), plan.method);
         // A solver that expects a preconditioner calls it without looking whether there is one.
-        let side = plan.preconditioner.map_or(SUN_PREC_NONE, |_| SUN_PREC_LEFT) as c_int;
+        let side = plan
+            .preconditioner
+            .map_or(BOUND_PREC_NONE, |_| BOUND_PREC_LEFT);
         let (maxl, restarts) = (plan.maxl as c_int, plan.max_restarts as c_int);
         // SAFETY: the vector and the context are live.
         let mut solver = Self::own(unsafe {

@@ -12,9 +12,12 @@ mod extras;
 #[cfg(feature = "reference")]
 pub(crate) mod fusing;
 mod gmres_cycle;
+mod inbox;
 mod integrator;
 mod krylov;
 mod linear_solver;
+#[cfg_attr(sundials_has_logger_hook, path = "logger_hook.rs")]
+mod logger;
 mod matrix;
 mod order_vote;
 #[cfg(feature = "reference")]
@@ -31,5 +34,7 @@ mod vector_ops;
 
 pub(crate) use integrator::Integrator;
 pub(crate) use probe::Probe;
+#[cfg(feature = "reference")]
+pub(crate) use quirks::sundials_version;
 pub(crate) use sys::flags;
 pub(crate) use trampolines::{Reply, Responder, SensitivityVectors};

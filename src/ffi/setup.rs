@@ -26,7 +26,7 @@ impl Integrator {
     ) -> Result<Self, Error> {
         // IDA crashes on some values that the validation refuses, so it is repeated at the fence.
         options.validate_for_ida(n, provided)?;
-        let context = Context::new();
+        let context = Context::new()?;
         context.set_listener(provided.messages);
         let family = |len| {
             let arithmetic = match options.kernels {

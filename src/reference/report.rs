@@ -4,11 +4,14 @@ use std::fmt::{self, Display, Formatter};
 
 use super::comparison::{Comparison, first_differing_row};
 use super::run::Run;
+use crate::ffi::sundials_version;
 use crate::names::Number;
 
 impl Display for Comparison {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.write_verdict(f)?;
+        let [major, minor, patch] = sundials_version();
+        writeln!(f, "SUNDIALS version: {major}.{minor}.{patch}")?;
         self.write_differences(f)?;
         self.write_table(f)?;
         for (side, run) in [("sundials-ida", self.wrapper()), ("C IDA", self.c())] {
