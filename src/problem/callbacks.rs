@@ -121,11 +121,11 @@ impl<'a, D> Callbacks<'a, D> {
 fn visible<'v, D>(
     rewriting: &'v mut Option<Box<dyn Rewriting<D> + '_>>,
     data: &D,
-    (t, y, yp): (f64, &'v [f64], &'v [f64]),
+    at: Point<'v>,
 ) -> (&'v [f64], &'v [f64]) {
     match rewriting {
-        None => (y, yp),
-        Some(rewriting) => rewriting.visible(data, Point { t, y, yp, p: &[] }),
+        None => (at.y, at.yp),
+        Some(rewriting) => rewriting.visible(data, at),
     }
 }
 
@@ -159,7 +159,10 @@ pub(crate) trait System {
         p: &[f64],
         jacobian: &mut Jacobian<'_>,
     ) -> Result<()>;
-    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], g: &mut [f64]) -> Result<()>;
+    /// At IDA's unknowns.
+    fn roots(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()>;
+    /// At the user's variables, which are taken as they are.
+    fn roots_as_given(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()>;
     fn quadratures(
         &mut self,
         t: f64,
@@ -240,9 +243,13 @@ impl<D> System for Callbacks<'_, D> {
         call_if_present!(self.jacobian, &mut self.data, at, p, jacobian)
     }
 
-    fn roots(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], g: &mut [f64]) -> Result<()> {
-        let (y, yp) = visible(&mut self.rewriting, &self.data, (t, y, yp));
-        call_if_present!(self.roots, &mut self.data, t, y, yp, p, g)
+    fn roots(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()> {
+        let (y, yp) = visible(&mut self.rewriting, &self.data, at);
+        call_if_present!(self.roots, &mut self.data, at.t, y, yp, at.p, g)
+    }
+
+    fn roots_as_given(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()> {
+        call_if_present!(self.roots, &mut self.data, at.t, at.y, at.yp, at.p, g)
     }
 
     fn quadratures(
@@ -253,7 +260,7 @@ impl<D> System for Callbacks<'_, D> {
         p: &[f64],
         q: &mut [f64],
     ) -> Result<()> {
-        let (y, yp) = visible(&mut self.rewriting, &self.data, (t, y, yp));
+        let (y, yp) = visible(&mut self.rewriting, &self.data, Point { t, y, yp, p });
         call_if_present!(self.quadratures, &mut self.data, t, y, yp, p, q)
     }
 

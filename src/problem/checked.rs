@@ -233,6 +233,15 @@ impl<'p> Checked<'p> {
         self.system.rewrite(self.options, self.tolerances, request)
     }
 
+    /// Makes the model of rewritten equations the branch of this state.
+    #[inline]
+    pub fn follow(&mut self, at: Point<'_>) -> Result<(), Error> {
+        match self.options.rewritten {
+            true => self.rewrite(Request::Follow(at)),
+            false => Ok(()),
+        }
+    }
+
     pub fn reborrow(&mut self) -> Checked<'_> {
         Checked {
             system: self.system,
@@ -280,15 +289,22 @@ impl<'p> Checked<'p> {
         g: &mut [f64],
     ) -> Result<(), Refusal> {
         let p = &self.options.params;
-        self.roots_at(Point { t, y, yp, p }, g)
+        self.fill_roots(t, g, |system, g| system.roots(Point { t, y, yp, p }, g))
     }
 
-    /// The root functions, with any parameters.
-    #[inline]
+    /// The root functions at any values of the user's variables and parameters.
     pub fn roots_at(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<(), Refusal> {
-        self.fill(Callee::ROOTS, at.t, g, |system, g| {
-            system.roots(at.t, at.y, at.yp, at.p, g)
-        })?;
+        self.fill_roots(at.t, g, |system, g| system.roots_as_given(at, g))
+    }
+
+    #[inline]
+    fn fill_roots(
+        &mut self,
+        t: f64,
+        g: &mut [f64],
+        call: impl FnOnce(&mut dyn System, &mut [f64]) -> anyhow::Result<()>,
+    ) -> Result<(), Refusal> {
+        self.fill(Callee::ROOTS, t, g, call)?;
         for value in g {
             *value = value.clamp(-MAX_ROOT_VALUE, MAX_ROOT_VALUE);
         }

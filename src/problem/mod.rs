@@ -28,5 +28,5 @@ pub use model_events::Events;
 pub(crate) use options::Options;
 pub use options::{Constraint, InitCond, Kernels};
 pub use outcome::{Outcome, Recoverable};
-pub(crate) use rewriting::{Draft, Extension, Perturbations, Request, Rewriting};
+pub(crate) use rewriting::{Brink, Draft, Extension, Perturbations, Request, Rewriting};
 pub(crate) use tolerances::{Absolute, Tolerances};

@@ -1,6 +1,7 @@
 //! Answers IDA's callbacks from the user's problem, and remembers what went wrong.
 
 use super::amendments::Amendments;
+use super::floors::Floors;
 use crate::autodiff::Point;
 use crate::error::{Error, invalid};
 use crate::ffi::{Probe, Reply, Responder, SensitivityVectors, flags};
@@ -16,6 +17,7 @@ pub(super) struct Work {
     pub linear: Linear,
     pub forward: Option<Forward>,
     pub amendments: Amendments,
+    pub floors: Floors,
     pub correcting_start: bool,
     /// What ended the current call. IDA does not always notice, so this is looked at after each.
     pub fatal: Option<Error>,
@@ -30,6 +32,7 @@ impl Work {
             linear: Linear::new(n, options, provided)?,
             forward: Forward::new(n, options, provided.model)?,
             amendments: Amendments::default(),
+            floors: Floors::default(),
             correcting_start: false,
             fatal: None,
             setback: None,
@@ -113,6 +116,7 @@ impl Responder for Adapter<'_> {
         );
         (self.work.amendments.loosened.iter())
             .for_each(|&j| weights[j] *= tolerances.rtol.clamp(1e-12, 1.0));
+        self.work.floors.apply(weights);
         self.check_weights(weights)
     }
 

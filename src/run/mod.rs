@@ -9,6 +9,7 @@ mod branches;
 mod engine;
 mod euler;
 mod failure;
+mod floors;
 mod guard;
 mod guided;
 mod handler;

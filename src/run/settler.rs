@@ -57,6 +57,9 @@ impl Settler {
         problem: &mut Checked<'_>,
         euler: &mut Euler,
     ) -> Result<bool, Error> {
+        if problem.options.rewritten {
+            return stepper.complete(problem).map(|()| true);
+        }
         let (t, step, n) = (stepper.t(), self.step, stepper.len());
         self.guess.set(t, stepper.state())?;
         let (flow, (y, yp)) = (self.flow(n)?, stepper.state_mut());

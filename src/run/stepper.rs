@@ -3,12 +3,13 @@
 use super::adapter::{Adapter, Work};
 use super::amendments::Amendments;
 use super::state::{State, Values, refuse_overflow};
+use crate::autodiff::Point;
 use crate::error::Error;
 use crate::events::Span;
 use crate::ffi::{Integrator, Probe, flags};
 use crate::kernels::passes;
 use crate::linear::{Plan, Trust};
-use crate::memory;
+use crate::memory::{self, OutOfMemory};
 use crate::problem::{
     Checked, Draft, InitCond, Message, Options, Provided, Request, Setback, callback_failed,
 };
@@ -32,6 +33,10 @@ pub(super) struct Stepper {
     drift: f64,
     /// The counters up to the last launch.
     earlier: Stats,
+    /// For rewritten equations: the user's variables as they were lent, and which of them have been
+    /// written since the last `complete`.
+    lent: Vec<f64>,
+    written: Vec<bool>,
     pub starter: Starter,
     pub recoveries: Vec<Recovery>,
 }
@@ -63,6 +68,8 @@ impl Stepper {
             vector_times: [0.0; 2],
             drift: 0.0,
             earlier: Stats::default(),
+            lent: Vec::new(),
+            written: Vec::new(),
             starter: Starter::default(),
             recoveries: Vec::new(),
         })
@@ -188,6 +195,8 @@ impl Stepper {
         self.earlier = Stats::default();
         self.starter.reset();
         self.drift = 0.0;
+        self.written.clear();
+        self.work.floors = Default::default();
         self.recoveries.clear();
     }
 
@@ -199,19 +208,42 @@ impl Stepper {
         self.t = t;
     }
 
+    /// Call this before the user may write to the state, and `take_back` afterwards.
+    pub fn lend(&mut self, options: &Options) -> Result<(), OutOfMemory> {
+        if options.rewritten {
+            let n = self.len() - options.hidden;
+            self.lent = memory::copied(&self.state().0[..n])?;
+            if self.written.is_empty() {
+                self.written = memory::filled(false, n)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn take_back(&mut self) {
+        let values = self.lent.iter().zip(self.integrator.state().0);
+        (self.written.iter_mut().zip(values)).for_each(|(mark, (old, new))| *mark |= old != new);
+    }
+
+    pub fn is_written(&self) -> bool {
+        self.written.contains(&true)
+    }
+
     /// Makes the state of rewritten equations fit to start from.
     pub fn complete(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
         let (t, (y, yp)) = (self.t, self.integrator.state_mut());
-        problem.rewrite(Request::Complete(Draft { t, y, yp }))
+        let written = std::mem::take(&mut self.written);
+        problem.rewrite(Request::Complete(Draft { t, y, yp }, &written))
     }
 
-    /// Puts the state of rewritten equations, and its sensitivities, on the constraints.
+    /// Puts the state of rewritten equations, and its sensitivities, on the constraints as they are
+    /// at `t`. That differs from the time of the state by rounding at most.
     #[inline]
-    pub fn project(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+    pub fn project(&mut self, problem: &mut Checked<'_>, t: f64) -> Result<(), Error> {
         if !problem.options.rewritten {
             return Ok(());
         }
-        let (t, (y, yp)) = (self.t, self.integrator.state_mut());
+        let (y, yp) = self.integrator.state_mut();
         let forward = self.work.forward.as_mut();
         let perturbations = forward.map(|forward| forward.perturbations(problem.options));
         problem.rewrite(Request::Project(Draft { t, y, yp }, perturbations))
@@ -341,6 +373,9 @@ impl Stepper {
         towards: f64,
         stop: Option<f64>,
     ) -> Result<Attempt, Error> {
+        if problem.options.rewritten && self.work.floors.is_due(self.span) {
+            self.measure_floors(problem)?;
+        }
         // IDA would shorten the step after this one too, and the search for roots needs its size.
         let Span { end, next, .. } = self.span;
         let reach = next.abs() + 4.0 * self.span.resolution();
@@ -359,6 +394,17 @@ impl Stepper {
             self.drift += (self.span.end - end) - self.span.size;
         }
         Ok(attempt)
+    }
+
+    #[cold]
+    fn measure_floors(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+        let Span { end: t, count, .. } = self.span;
+        let (y, yp) = match count {
+            0 => self.origin.parts(),
+            _ => self.integrator.interpolate(t)?,
+        };
+        let p = &problem.options.params;
+        (self.work.floors).measure(problem, Point { t, y, yp, p }, count)
     }
 
     /// Makes one call into IDA, and passes on what SUNDIALS said during it.

@@ -12,7 +12,7 @@ use crate::error::{Error, require};
 use crate::linear::{RateMatrix, Unknowns};
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{
-    Callee, Checked, InitCond, Options, Perturbations, Refusal, Request, Tolerances,
+    Callee, Checked, Draft, InitCond, Options, Perturbations, Refusal, Request, Tolerances,
 };
 use crate::results::RootSensitivity;
 
@@ -147,6 +147,7 @@ impl Forward {
         Perturbations {
             params: options.param_sensitivities(),
             scales: &self.scales,
+            shifts: &[],
             values: &mut self.values,
             rates: &mut self.rates,
         }
@@ -206,11 +207,18 @@ impl Forward {
         if let Timing::Unknown(_) = passage.timing {
             return Ok(());
         }
-        self.solve_for(
-            Unknowns::Rates,
-            problem,
-            passage.before.point(&problem.options.params),
-        )?;
+        let at = passage.before.point(&problem.options.params);
+        if problem.options.rewritten {
+            let (t, y, yp) = (
+                at.t,
+                &mut memory::copied(at.y)?,
+                &mut memory::copied(at.yp)?,
+            );
+            let perturbations = Some(self.perturbations(problem.options));
+            problem.rewrite(Request::Project(Draft { t, y, yp }, perturbations))?;
+        } else {
+            self.solve_for(Unknowns::Rates, problem, at)?;
+        }
         let (values, rates, count) = (&self.values, &self.rates, self.scales.len());
         let shift = |slopes: &Slopes, k: usize| {
             let by_state = dot(&slopes.y, &values[k * n..]) + dot(&slopes.yp, &rates[k * n..]);
@@ -231,24 +239,29 @@ impl Forward {
     }
 
     /// How the passage just reached moves, if that is known.
-    pub fn report(&self, passage: &Passage) -> Result<Option<RootSensitivity>, OutOfMemory> {
+    pub fn report(
+        &self,
+        passage: &Passage,
+        options: &Options,
+    ) -> Result<Option<RootSensitivity>, OutOfMemory> {
         let (rates, count) = (&passage.before.yp, self.shifts.len());
         let total = |index: usize| {
             let (j, k) = (index / count, index % count);
             self.values[k * rates.len() + j] + rates[j] * self.shifts[k]
         };
-        let y = memory::collected((0..self.values.len()).map(total))?;
+        let shown = rates.len() - options.hidden;
+        let y = memory::collected((0..shown * count).map(total))?;
         if passage.require_timing().is_err() || y.iter().any(|slope| !slope.is_finite()) {
             return Ok(None);
         }
-        let y = Array2::from_shape_vec((rates.len(), count), y).expect("it has that size");
+        let y = Array2::from_shape_vec((shown, count), y).expect("it has that size");
         let t = memory::copied(&self.shifts)?.into();
         Ok(Some(RootSensitivity { t, y }))
     }
 
     /// Takes the sensitivities of the differential variables across the passage last reached.
     /// `make_consistent` must follow.
-    pub fn cross(&mut self, problem: &Checked<'_>, passage: &Passage) -> Result<(), Error> {
+    pub fn cross(&mut self, problem: &mut Checked<'_>, passage: &Passage) -> Result<(), Error> {
         let (before, options) = (&passage.before, problem.options);
         let after = passage.after.as_ref().expect("the run has restarted");
         let (n, params, count) = (
@@ -258,17 +271,30 @@ impl Forward {
         );
         add_multiples(&mut self.values, &before.yp, &self.shifts, 1.0);
         if let Some((crossing, events)) = passage.reset.zip(problem.system.events()) {
+            let shown = n - options.hidden;
             let seed = |k: usize| Seed {
                 t: self.shifts[k],
-                y: &self.values[k * n..][..n],
+                y: &self.values[k * n..][..shown],
                 param: (k < params).then_some(k),
                 ..Seed::default()
             };
-            let output = |k: usize, s: &[f64]| self.corrections[k * n..][..n].copy_from_slice(s);
+            let output =
+                |k: usize, s: &[f64]| self.corrections[k * n..][..shown].copy_from_slice(s);
             let (map, at) = (events.map(crossing), before.point(&options.params));
+            let (y, yp) = (&at.y[..shown], &at.yp[..shown]);
+            let at = Point { y, yp, ..at };
             (Tangents::default().apply(&*map, at, count, seed, output))
                 .map_err(|failure| problem.refusal(failure, at.t, n).into_error(&options.names))?;
             std::mem::swap(&mut self.values, &mut self.corrections);
+        }
+        if options.rewritten {
+            let shifts = &memory::copied(&self.shifts)?;
+            let perturbations = Perturbations {
+                shifts,
+                ..self.perturbations(options)
+            };
+            let at = after.point(&options.params);
+            problem.rewrite(Request::Differentiate(at, perturbations))?;
         }
         add_multiples(&mut self.values, &after.yp, &self.shifts, -1.0);
         for (companion, lags) in passage.companions.iter().zip(self.lags.chunks(count)) {

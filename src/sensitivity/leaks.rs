@@ -27,6 +27,7 @@ pub(crate) fn check_for_leaks(
         let y = &moved(at.y, 0, &|j| tolerances.atol(j))?;
         let yp = &moved(at.yp, 1, &|_| 0.0)?;
         let p = &moved(at.p, 2, &|k| options.param_scale(k))?;
+        problem.follow(at)?;
         let model = problem.system.model().expect("only a model is checked");
         let swept = (sweep.load_line(at, Point { y, yp, p, ..at }))
             .and_then(|()| sweep.run(model, Kinds::JUMPS, None));
@@ -48,7 +49,10 @@ pub(crate) fn check_for_leaks(
     let message = format!(
         "the model computes {} from a `value()` at t = {}, which hides a part of its derivative; \
          keep the arithmetic in `Scalar`, and use `value()` only to pick a table entry",
-        options.names.entry("r", row),
+        match options.rewritten {
+            true => "a part of an equation".to_owned(),
+            false => options.names.entry("r", row),
+        },
         Number(at.t)
     );
     Err(Error::new(ErrorKind::Unsupported, message))

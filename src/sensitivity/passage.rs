@@ -90,8 +90,11 @@ impl Passage {
 
 impl Timing {
     /// When a quantity with these slopes reaches its level. `accelerations` holds y'', or NaN for an
-    /// algebraic variable.
+    /// algebraic variable. It is empty if none is known.
     pub fn of_level(mut slopes: Slopes, rates: &[f64], accelerations: &[f64]) -> Self {
+        if accelerations.is_empty() && slopes.yp.iter().any(|&slope| slope != 0.0) {
+            return Self::Unknown("it depends on a rate; give that rate a variable of its own");
+        }
         let by_rates = dot(&slopes.yp, accelerations);
         if by_rates.is_nan() {
             return Self::Unknown(

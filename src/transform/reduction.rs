@@ -1,6 +1,6 @@
 //! The analysis of a model, kept from run to run, and what is done with it.
 
-use super::consistency::{Newton, Stuck, Workspace};
+use super::consistency::{Leeway, Newton, Stuck, Workspace};
 use super::recording::{Code, Form, Transcript};
 use super::system::{Addresses, Follower, Snag};
 use super::wording;
@@ -8,7 +8,7 @@ use crate::autodiff::{Point, scatter};
 use crate::error::{Error, ErrorKind};
 use crate::memory;
 use crate::names::{Names, Number};
-use crate::problem::{Options, Perturbations, Tolerances};
+use crate::problem::{Brink, Options, Perturbations, Tolerances};
 
 /// How often a start may lead to a branch of another shape.
 const MAX_ANALYSES: usize = 8;
@@ -22,11 +22,11 @@ pub(super) struct Setting<'s> {
 }
 
 /// What a start was found from, in the user's variables.
-#[derive(Default)]
 struct Guess {
     y: Vec<f64>,
     yp: Vec<f64>,
     held: Vec<bool>,
+    by_impulse: bool,
 }
 
 pub(super) struct Reduction {
@@ -34,7 +34,8 @@ pub(super) struct Reduction {
     work: Workspace,
     /// The transcript that was analysed, and the parameters at that time.
     analysed: (Transcript, Vec<f64>),
-    guess: Guess,
+    /// Until sensitivities have followed it.
+    guess: Option<Guess>,
 }
 
 impl Reduction {
@@ -71,29 +72,29 @@ impl Reduction {
             follower: Follower::new(&transcript, (form, at.y.len()), at.p, names, max_bytes)?,
             work: Workspace::default(),
             analysed: (transcript, memory::copied(at.p)?),
-            guess: Guess::default(),
+            guess: None,
         })
     }
 
-    /// Finds a consistent state near `guess`, with the first choice of held variables that allows
-    /// one. The analysis is left in `slot` either way.
+    /// Finds a consistent state near `guess`, with the first choice that allows one. The analysis is
+    /// left in `slot` either way.
     pub fn start(
         slot: &mut Option<Self>,
         form: Form,
         setting: Setting<'_>,
         guess: Point<'_>,
-        choices: &[&[bool]],
+        choices: &[Leeway<'_>],
     ) -> Result<(), Error> {
         let (mut reached, mut analyses) = (memory::copied(guess.y)?, 0);
         memory::reserve(&mut reached, guess.yp.len())?;
         reached.extend_from_slice(guess.yp);
         let mut choices = choices.iter().peekable();
-        while let Some(&&held) = choices.peek() {
+        while let Some(&&leeway) = choices.peek() {
             let (y, yp) = reached.split_at(guess.y.len());
             let from = Point { y, yp, ..guess };
             let reduction = Self::at(slot.take(), form, setting, from)?;
             let reduction = slot.insert(reduction);
-            match reduction.start_holding(setting, from, held) {
+            match reduction.start_with(setting, from, leeway) {
                 Ok(()) => return reduction.check_plain_values(setting),
                 Err(Stuck::Snag(Snag::Reshaped(_))) if analyses < MAX_ANALYSES => {
                     reduction.follower.user_state(&mut reached)?;
@@ -111,28 +112,29 @@ impl Reduction {
         unreachable!("the last choice returns");
     }
 
-    fn start_holding(
+    fn start_with(
         &mut self,
         setting: Setting<'_>,
         guess: Point<'_>,
-        held: &[bool],
+        leeway: Leeway<'_>,
     ) -> Result<(), Stuck> {
         let mut newton = self.newton(setting);
         newton.load_guess(guess);
         newton.follower.follow(setting.code)?;
         let switches = newton.follower.switches;
-        newton.start(guess, held)?;
+        newton.start(guess, leeway)?;
         newton.find_algebraic_rates()?;
         // Sensitivities repeat the start on its last branch, which may not reach back to the guess.
         let y = match switches == self.follower.switches {
             true => guess.y,
             false => &self.follower.cells[self.follower.addresses.y()][..guess.y.len()],
         };
-        self.guess = Guess {
+        self.guess = Some(Guess {
             y: memory::copied(y)?,
             yp: memory::copied(guess.yp)?,
-            held: memory::copied(held)?,
-        };
+            held: memory::copied(leeway.held)?,
+            by_impulse: leeway.by_impulse,
+        });
         Ok(())
     }
 
@@ -206,7 +208,83 @@ impl Reduction {
         tangents.map_or(Ok(()), |tangents| newton.project_tangents(tangents))
     }
 
-    /// Turns derivatives of the last guess into those of the start that was found from it.
+    /// Makes a state of IDA's the point, and tells whether a slight change has made it consistent.
+    pub fn resume(&mut self, setting: Setting<'_>, at: Point<'_>) -> bool {
+        if at.y.len() != self.follower.addresses.size {
+            return false;
+        }
+        self.guess = None;
+        self.follower.load(at);
+        let is_consistent = self.project(setting, None).is_ok();
+        let (shape, cells) = (&self.follower.shape, &self.follower.cells);
+        let found = &cells[self.follower.addresses.y()];
+        let has_stayed = |j: usize| {
+            let allowed = setting.tolerances.allowed(j, at.y[j]) + 1e-8 * at.y[j].abs();
+            shape.is_algebraic(j) || (found[j] - at.y[j]).abs() <= 100.0 * allowed
+        };
+        is_consistent && (0..shape.jets.len()).all(has_stayed)
+    }
+
+    /// Whether a consistent state or its rates jump at a switch, or the equations end there.
+    pub fn jumps_at(&mut self, setting: Setting<'_>, brink: Brink<'_>) -> bool {
+        // The untested variables have then been computed on each side, and would hide their jump.
+        if self.follower.jumps_on_untested() {
+            return true;
+        }
+        (self.follower.shape.lowest_level()..=0).rev().any(|level| {
+            let rows = self.newton(setting).jumping_rows(brink, level, 0.01);
+            !rows.is_ok_and(|rows| rows.is_empty())
+        })
+    }
+
+    /// An impulse decides how the variables of level −1 jump, unless its direction jumps with them,
+    /// as at a corner in a track. Nothing decides the motion that follows a jump of a position.
+    pub fn check_crossing(&mut self, setting: Setting<'_>, brink: Brink<'_>) -> Result<(), Error> {
+        if self.follower.shape.structure()?.degrees_of_freedom == 0 {
+            return Ok(());
+        }
+        for level in self.follower.shape.lowest_level()..-isize::from(!brink.on_state) {
+            // The restart will tell why the far side cannot be evaluated.
+            let mut rows =
+                (self.newton(setting).jumping_rows(brink, level, 3.0)).unwrap_or_default();
+            let shape = &self.follower.shape;
+            rows.retain(|&row| shape.offsets.differentiations[row] > 1);
+            if rows.is_empty() {
+                continue;
+            }
+            let message = format!(
+                "at t = {}, there is a {} in {}, which must be differentiated twice or more, so the \
+                 motion beyond is not determined; smooth it, or keep the piece in the user data, and \
+                 change that and the state in a handler",
+                Number(brink.sides[0].t),
+                if level == -1 { "corner" } else { "jump" },
+                wording::equations(&setting.options.names, &shape.origins(&rows)?)
+            );
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(())
+    }
+
+    /// Makes the point the last consistent one before the switch at `at`, and gives its time.
+    pub fn approach(
+        &mut self,
+        setting: Setting<'_>,
+        at: Point<'_>,
+        step: f64,
+    ) -> Result<f64, Error> {
+        self.newton(setting).approach(at, step).map_err(|stuck| {
+            self.error(stuck, &setting.options.names)
+                .during("could not take sensitivities across a switch")
+        })
+    }
+
+    /// Writes how far rounding leaves IDA's unknowns in doubt near the point, as far as that is known.
+    pub fn find_doubts(&mut self, setting: Setting<'_>, doubts: &mut [f64]) {
+        let _ = self.newton(setting).find_doubts(doubts);
+    }
+
+    /// Turns derivatives of the last guess into those of the start that was found from it. If that
+    /// has been done, they are only made consistent.
     pub fn differentiate_start(
         &mut self,
         setting: Setting<'_>,
@@ -227,19 +305,33 @@ impl Reduction {
             );
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
-        let guess = std::mem::take(&mut self.guess);
-        let Guess { y, yp, held } = &guess;
         let (t, p) = (
             self.follower.cells[Addresses::TIME],
             &setting.options.params,
         );
+        let guess = self.guess.take();
         let mut newton = self.newton(setting);
-        newton.code = None;
-        let result = newton.differentiate_start(Point { t, y, yp, p }, held, tangents);
-        self.guess = guess;
+        let result = match &guess {
+            None if tangents.shifts.is_empty() => newton.project_tangents(tangents),
+            None => Ok(()),
+            Some(Guess {
+                y,
+                yp,
+                held,
+                by_impulse,
+            }) => {
+                let by_impulse = *by_impulse;
+                newton.code = None;
+                newton.differentiate_start(
+                    Point { t, y, yp, p },
+                    Leeway { held, by_impulse },
+                    tangents,
+                )
+            }
+        };
         result.map_err(|stuck| {
             self.error(stuck, names)
-                .during("could not compute the first sensitivities")
+                .during("could not make the sensitivities consistent")
         })
     }
 

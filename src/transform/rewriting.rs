@@ -1,12 +1,15 @@
 //! A [`Reduction`] as the run sees it.
 
-use super::recording::{Form, Symbol};
+use super::consistency::Leeway;
+use super::recording::{Code, Form, Symbol};
 use super::reduction::{Reduction, Setting};
 use super::system::{Follower, Snag};
+use super::wording;
 use crate::autodiff::{Differentiable, Point};
 use crate::error::{Error, ErrorKind};
 use crate::jacobian::Jacobian;
 use crate::memory::{self, OutOfMemory};
+use crate::names::Number;
 use crate::problem::{
     Draft, Extension, Options, OwnFailure, Recoverable, Refusal, Request, Rewriting, Tolerances,
     Trouble,
@@ -30,12 +33,16 @@ struct Standing {
     /// The settings at the start, for calls that bring none.
     options: Options,
     untested: Vec<usize>,
-    /// The user's variables as they were last handed out, which tells what the user has written.
-    shown: Vec<f64>,
-    /// Nothing has happened since the start was found.
-    just_opened: bool,
+    /// The last start, which needs no completing.
+    started: Option<Start>,
     /// What `visible` last gave.
     view: Vec<f64>,
+}
+
+struct Start {
+    t: f64,
+    y: Vec<f64>,
+    params: Vec<f64>,
 }
 
 /// The user's code, as a closure that borrows the data.
@@ -56,8 +63,7 @@ impl<D> Reduced<D> {
             structure: None,
             options: Options::default(),
             untested: Vec::new(),
-            shown: Vec::new(),
-            just_opened: false,
+            started: None,
             view: Vec::new(),
         };
         Self { outputs, run }
@@ -82,9 +88,7 @@ impl<D> Rewriting<D> for Reduced<D> {
 
     fn residual(&mut self, data: &D, at: Point<'_>, r: &mut [f64]) -> anyhow::Result<()> {
         let code = code!(self, data);
-        let follower = &mut self.run.reduction().follower;
-        follower.load(at);
-        let result = (follower.follow(code)).and_then(|()| Ok(follower.residual(r)?));
+        let result = (self.run.follow(code, at)).and_then(|follower| Ok(follower.residual(r)?));
         result.or_else(|snag| self.run.pass_on(snag, r))
     }
 
@@ -96,9 +100,8 @@ impl<D> Rewriting<D> for Reduced<D> {
         out: &mut Jacobian<'_>,
     ) -> anyhow::Result<()> {
         let code = code!(self, data);
-        let follower = &mut self.run.reduction().follower;
-        follower.load(at);
-        let result = (follower.follow(code)).and_then(|()| Ok(follower.iteration_matrix(cj, out)?));
+        let result = (self.run.follow(code, at))
+            .and_then(|follower| Ok(follower.iteration_matrix(cj, out)?));
         result.or_else(|snag| self.run.pass_on(snag, &mut []))
     }
 
@@ -112,9 +115,9 @@ impl<D> Rewriting<D> for Reduced<D> {
             reduction,
             options,
             view,
-            shown,
             ..
         } = &mut self.run;
+        let n = (reduction.as_ref()).map_or(at.y.len(), |found| found.follower.shape.jets.len());
         let tolerances = &options.tolerances;
         let setting = Setting {
             code,
@@ -127,13 +130,14 @@ impl<D> Rewriting<D> for Reduced<D> {
             if reduction.project(setting, None).is_ok()
                 && reduction.follower.user_state(view).is_ok()
             {
-                return view.split_at(shown.len());
+                return view.split_at(n);
             }
         }
-        (&at.y[..shown.len()], &at.yp[..shown.len()])
+        (&at.y[..n], &at.yp[..n])
     }
 
     fn doubt_data(&mut self) {
+        self.run.started = None;
         if let Some(reduction) = &mut self.run.reduction {
             reduction.follower.stale = true;
         }
@@ -149,23 +153,98 @@ impl Standing {
         self.reduction.as_mut().expect("a run has been opened")
     }
 
+    /// Gives the follower at a point of IDA's, on its branch. IDA's values for the untested variables
+    /// are too noisy in short steps to decide that, so those are computed from the others.
+    #[inline]
+    fn follow(&mut self, code: Code<'_>, at: Point<'_>) -> Result<&mut Follower, Snag> {
+        let reduction = self.reduction.as_mut().expect("a run has been opened");
+        reduction.follower.load(at);
+        if reduction.follower.jumps_on_untested() {
+            let setting = Setting {
+                code,
+                options: &self.options,
+                tolerances: &self.options.tolerances,
+            };
+            let is_decided = reduction.project(setting, None).is_ok();
+            reduction.follower.load(at);
+            if is_decided {
+                return Ok(&mut reduction.follower);
+            }
+        }
+        reduction.follower.follow(code)?;
+        Ok(&mut reduction.follower)
+    }
+
     fn serve(&mut self, setting: Setting<'_>, request: Request<'_>) -> Result<(), Error> {
         let (p, names) = (&setting.options.params[..], &setting.options.names);
-        let just_opened = std::mem::take(&mut self.just_opened);
         match request {
             Request::Open(guess, extension) => self.open(setting, guess, extension),
-            Request::Complete(mut draft) => {
-                if !just_opened {
-                    self.restart(setting, &draft)?;
+            Request::Complete(draft, written) => {
+                let is_same =
+                    |last: &Start| last.t == draft.t && last.params == p && last.y == draft.y;
+                if self.started.as_ref().is_some_and(is_same) {
+                    return Ok(());
                 }
-                self.show(&mut draft);
+                self.restart(setting, &draft, written)?;
+                self.hand_out_start(draft, p)
+            }
+            Request::Follow(at) => {
+                let follower = &mut self.reduction().follower;
+                follower.load(at);
+                // The solution may never come here.
+                match follower.follow(setting.code) {
+                    Err(Snag::Refused(Refusal::Fatal(error)))
+                        if error.kind() != ErrorKind::Callback =>
+                    {
+                        Err(error)
+                    }
+                    _ => Ok(()),
+                }
+            }
+            Request::Watch(draft) => {
+                let (t, y, yp, reduction) = (draft.t, &*draft.y, &*draft.yp, self.reduction());
+                if reduction.follower.jumps_on_untested() {
+                    reduction.follower.load(Point { t, y, yp, p });
+                    if reduction.project(setting, None).is_ok() {
+                        let Follower {
+                            shape,
+                            addresses,
+                            cells,
+                            ..
+                        } = &reduction.follower;
+                        for j in (0..shape.jets.len()).filter(|&j| shape.is_untested(j)) {
+                            draft.y[j] = cells[addresses.y()][j];
+                            draft.yp[j] = cells[addresses.yp()][j];
+                        }
+                    }
+                }
+                Ok(())
+            }
+            Request::Compare(brink, jumps) => {
+                *jumps = self.reduction().jumps_at(setting, brink);
+                Ok(())
+            }
+            Request::Cross(brink) => self.reduction().check_crossing(setting, brink),
+            Request::Approach {
+                at,
+                step,
+                t,
+                found: [y, yp],
+            } => {
+                *t = self.reduction().approach(setting, at, step)?;
+                self.reduction().follower.unload(y, yp);
+                Ok(())
+            }
+            Request::Doubts(at, doubts) => {
+                self.reduction().follower.load(at);
+                self.reduction().find_doubts(setting, doubts);
                 Ok(())
             }
             Request::Differentiate(at, perturbations) => {
                 self.reduction().follower.load(at);
                 self.reduction().differentiate_start(setting, perturbations)
             }
-            Request::Project(mut draft, perturbations) => {
+            Request::Project(draft, perturbations) => {
                 let (t, y, yp, reduction) = (draft.t, &*draft.y, &*draft.yp, self.reduction());
                 reduction.follower.load(Point { t, y, yp, p });
                 if let Err(stuck) = reduction.project(setting, perturbations) {
@@ -178,7 +257,7 @@ impl Standing {
                         .with_kind(kind)
                         .during("could not put an output on the constraints"));
                 }
-                self.show(&mut draft);
+                reduction.follower.unload(draft.y, draft.yp);
                 Ok(())
             }
             Request::Explain { at, step, span } => {
@@ -195,17 +274,29 @@ impl Standing {
         extension: &mut Extension,
     ) -> Result<(), Error> {
         let held = setting.options.held_marks(guess.y.len())?;
-        self.start(setting, guess, &[&held])?;
+        let leeway = Leeway {
+            held: &held,
+            by_impulse: false,
+        };
+        self.start(setting, guess, &[leeway])?;
         self.options = setting.options.clone();
         self.options.interrupt = Default::default();
         let follower = &self.reduction().follower;
         memory::refill_with_zeros(&mut extension.y, follower.addresses.size)?;
         memory::refill_with_zeros(&mut extension.yp, follower.addresses.size)?;
-        (follower.addresses).unload(&follower.cells, &mut extension.y, &mut extension.yp);
         extension.untested = untested(follower)?;
         self.untested = memory::copied(&extension.untested)?;
-        self.shown = memory::copied(&extension.y[..guess.y.len()])?;
-        self.just_opened = true;
+        let (t, y, yp) = (guess.t, &mut extension.y[..], &mut extension.yp[..]);
+        self.hand_out_start(Draft { t, y, yp }, guess.p)
+    }
+
+    fn hand_out_start(&mut self, draft: Draft<'_>, params: &[f64]) -> Result<(), Error> {
+        self.reduction().follower.unload(draft.y, draft.yp);
+        self.started = Some(Start {
+            t: draft.t,
+            y: memory::copied(draft.y)?,
+            params: memory::copied(params)?,
+        });
         Ok(())
     }
 
@@ -213,44 +304,69 @@ impl Standing {
         &mut self,
         setting: Setting<'_>,
         guess: Point<'_>,
-        held: &[&[bool]],
+        choices: &[Leeway<'_>],
     ) -> Result<(), Error> {
-        let result = Reduction::start(&mut self.reduction, self.form, setting, guess, held);
+        let result = Reduction::start(&mut self.reduction, self.form, setting, guess, choices);
         let shape = self.reduction.as_ref().map(|found| &found.follower.shape);
         self.structure = shape.map(|shape| shape.structure()).transpose()?;
+        self.started = None;
         result
     }
 
     /// Keeps what the user has written if it can, or else as much of it as `hold` names.
-    fn restart(&mut self, setting: Setting<'_>, draft: &Draft<'_>) -> Result<(), Error> {
-        let (n, p) = (self.shown.len(), &setting.options.params);
+    fn restart(
+        &mut self,
+        setting: Setting<'_>,
+        draft: &Draft<'_>,
+        marks: &[bool],
+    ) -> Result<(), Error> {
+        let shape = &self.reduction().follower.shape;
+        let (n, p) = (shape.jets.len(), &setting.options.params);
         let (t, y, yp) = (draft.t, &draft.y[..n], &draft.yp[..n]);
-        let mut written = memory::copied(&self.reduction().follower.shape.has_rate)?;
+        let before = shape.structure()?.differentiations;
+        let mut written = memory::copied(&shape.has_rate)?;
         let mut named = setting.options.held_marks(n)?;
         for j in 0..n {
-            written[j] &= y[j] != self.shown[j];
-            named[j] &= y[j] != self.shown[j];
+            written[j] &= marks.get(j) == Some(&true);
+            named[j] &= marks.get(j) == Some(&true);
         }
         let none = memory::filled(false, n)?;
         let mut choices = vec![&written[..], &named, &none];
         choices.dedup();
-        self.start(setting, Point { t, y, yp, p }, &choices)?;
+        let choices: Vec<_> = (choices.into_iter())
+            .map(|held| Leeway {
+                held,
+                by_impulse: !held.contains(&true),
+            })
+            .collect();
+        if let Err(error) = self.start(setting, Point { t, y, yp, p }, &choices) {
+            // Close to a singular position a start is refused, though a run may well pass there.
+            let (y, yp) = (&*draft.y, &*draft.yp);
+            let goes_on = error.kind() == ErrorKind::InitCond
+                && !marks.contains(&true)
+                && (self.reduction.as_mut())
+                    .is_some_and(|reduction| reduction.resume(setting, Point { t, y, yp, p }));
+            if !goes_on {
+                return Err(error);
+            }
+        }
 
-        let follower = &self.reduction().follower;
+        let follower = &self.reduction.as_ref().expect("it has started").follower;
         if follower.addresses.size == draft.y.len() && untested(follower)? == self.untested {
             return Ok(());
         }
-        let message = "the equations now have another index or other constraints than when the run \
-                       began, which a restart cannot follow; start a new run from this state";
+        let after = &follower.shape.structure()?.differentiations;
+        let rows = memory::indices(n, |row| before.get(row) != after.get(row))?;
+        let place = match rows.is_empty() {
+            true => String::new(),
+            false => format!(" in {}", wording::equations(&setting.options.names, &rows)),
+        };
+        let message = format!(
+            "at t = {}, a branch{place} or a change of the model changes which equations must be \
+             differentiated, which is not supported within a run; start a new run from this state",
+            Number(t)
+        );
         Err(Error::new(ErrorKind::Unsupported, message))
-    }
-
-    /// Hands out the point.
-    fn show(&mut self, draft: &mut Draft<'_>) {
-        let follower = &self.reduction().follower;
-        (follower.addresses).unload(&follower.cells, draft.y, draft.yp);
-        let n = self.shown.len();
-        self.shown.copy_from_slice(&draft.y[..n]);
     }
 
     /// Turns a snag into what a callback of the user's would give. `r` is its output, if it has one.
@@ -277,10 +393,8 @@ impl Standing {
 
 /// The hidden unknowns, and the algebraic variables that follow from a differentiated equation.
 fn untested(follower: &Follower) -> Result<Vec<usize>, OutOfMemory> {
-    let (jets, offsets) = (&follower.shape.jets, &follower.shape.offsets);
+    let shape = &follower.shape;
     memory::indices(follower.addresses.size, |unknown| {
-        (jets.get(unknown)).is_none_or(|jet| {
-            offsets.highest[jet.variable] == 0 && offsets.depths[jet.variable] > 0
-        })
+        unknown >= shape.jets.len() || shape.is_untested(unknown)
     })
 }

@@ -84,6 +84,11 @@ pub fn whirling(gravity: f64, length: f64, speed: f64, t: f64) -> [f64; 5] {
     ]
 }
 
+pub fn slope<const N: usize>(function: impl Fn(f64) -> [f64; N], at: f64) -> [f64; N] {
+    let (ahead, behind) = (function(at + 1e-5), function(at - 1e-5));
+    std::array::from_fn(|j| (ahead[j] - behind[j]) / 2e-5)
+}
+
 pub fn times(end: f64, count: u32) -> Vec<f64> {
     (0..=count)
         .map(|k| end * f64::from(k) / f64::from(count))

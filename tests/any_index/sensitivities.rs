@@ -1,14 +1,9 @@
 //! Forward sensitivities, against differences of closed forms.
 
 use sundials_ida::ndarray::s;
-use sundials_ida::{Action, Ida};
+use sundials_ida::{Action, ErrorKind, Ida};
 
 use super::models::*;
-
-fn slope(function: impl Fn(f64) -> [f64; 5], at: f64) -> [f64; 5] {
-    let (ahead, behind) = (function(at + 1e-5), function(at - 1e-5));
-    std::array::from_fn(|j| (ahead[j] - behind[j]) / 2e-5)
-}
 
 #[test]
 fn the_pendulum_by_gravity_length_and_speed_across_a_restart() {
@@ -83,4 +78,12 @@ fn a_prescribed_output_of_index_5() {
         &slope(exact, 0.5),
         1e-8,
     );
+}
+
+#[test]
+fn plain_arithmetic_that_would_hide_a_derivative_is_refused() {
+    let leaky = model!(|t, y, yp, p| [yp[0] + p[0] * y[0].value().sin()]);
+    let builder = Ida::any_index(leaky).params([1.0]).sensitivities(true);
+    let result = builder.build().unwrap().solve_from([0.0, 2.0], [1.0]);
+    failure(result, ErrorKind::Unsupported, &["`value()`"]);
 }

@@ -1,9 +1,10 @@
 //! Taking the state across a switch.
 
+use super::view::margin;
 use super::{Branches, Due};
 use crate::autodiff::Kinds;
 use crate::error::Error;
-use crate::problem::Checked;
+use crate::problem::{Brink, Checked, Request};
 use crate::results::Recovery;
 use crate::run::euler::Euler;
 use crate::run::passages::Passages;
@@ -51,12 +52,24 @@ impl Branches {
         self.chatter.note([t, aim, resolution], on_state, limit)?;
 
         let [before, after] = &mut self.work.ends;
+        let moment = margin(resolution).copysign(step);
+        if problem.options.rewritten && jumps && !stepper.is_written() {
+            let sides = [&*before, &*after].map(|side| side.point(&problem.options.params));
+            problem.rewrite(Request::Cross(Brink {
+                sides,
+                moment,
+                on_state,
+            }))?;
+        }
         if jumps && self.derivatives {
             let at = before.point(&problem.options.params);
             passages.reach_switch(stepper, problem, settler, at, &self.flipped)?;
         }
         // At a stop time the run may be across already, and a handler may have been at work.
-        let is_untouched = span.count == 0 || stepper.state().0 == before.y;
+        let is_untouched = match problem.options.rewritten {
+            true => !stepper.is_written(),
+            false => span.count == 0 || stepper.state().0 == before.y,
+        };
         let is_across = (t - switch.after) * step > 0.0;
         if !is_untouched || is_across {
             after.set(if is_across { t } else { switch.after }, stepper.state())?;
@@ -65,6 +78,12 @@ impl Branches {
             let push = resolution.copysign(step) * f64::from(self.chatter.at_once).min(8.0).exp2();
             (after.y.iter_mut().zip(&after.yp)).for_each(|(y, yp)| *y += push * yp);
             after.t += push;
+        }
+        if problem.options.rewritten {
+            after.t += moment;
+            if !stepper.is_written() {
+                (after.y.iter_mut().zip(&after.yp)).for_each(|(y, yp)| *y += moment * yp);
+            }
         }
         stepper.place(after.t, after.parts());
         if !settler.settle(stepper, problem, euler)? && jumps {

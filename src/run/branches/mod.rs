@@ -9,11 +9,11 @@
 mod crossing;
 mod view;
 
-use self::view::{View, ViewWork};
+use self::view::{View, ViewWork, margin};
 use super::stepper::Stepper;
 use crate::autodiff::{Kinds, Outlook};
 use crate::error::Error;
-use crate::events::{Attention, Chatter, Switch};
+use crate::events::{Attention, Chatter, Span, Switch};
 use crate::problem::Checked;
 
 /// The share of a step by which its polynomial may be extended.
@@ -67,9 +67,7 @@ impl Branches {
     }
 
     pub fn after_launch(&mut self, problem: &Checked<'_>, t: f64) {
-        // Rewritten equations show only the branch that they are on.
-        let is_whole = problem.system.model().is_some() && !problem.options.rewritten;
-        self.active = problem.options.safeguards() && is_whole;
+        self.active = problem.options.safeguards() && problem.system.model().is_some();
         (self.reviewed, self.quiet_until, self.due, self.limit) = (None, None, None, None);
         (self.last_switch, self.last_step) = (t, 0.0);
         self.step_start = t;
@@ -85,6 +83,17 @@ impl Branches {
     #[inline]
     pub fn is_due(&self) -> bool {
         self.due.is_some()
+    }
+
+    /// `t`, unless rounding would decide its side of the switch that is due.
+    #[inline]
+    pub fn near_side(&self, t: f64, span: Span) -> f64 {
+        match self.due.filter(|_| span.count > 0) {
+            Some(Due { switch, .. }) if (t - switch.before).abs() <= span.resolution() => {
+                switch.before - margin(span.resolution().copysign(span.size))
+            }
+            _ => t,
+        }
     }
 
     /// Where the next step must end at the latest.
@@ -230,7 +239,7 @@ impl Branches {
                 break;
             };
             let ahead = (switch.before - span.end) * length.signum();
-            let jumps = switch.kinds.meets(Kinds::JUMPS) && view.residual_jumps(stop)?;
+            let jumps = switch.kinds.meets(Kinds::JUMPS) && view.residual_jumps(stop, length)?;
             // Derivatives may jump where the residual does not.
             let matters = self.derivatives
                 && (stuck || span.count == 0 || passed > 0 || switch.kinds != Kinds::STATE_KINKS);

@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::events::{Switch, first_switch};
 use crate::linear::Fresh;
 use crate::memory;
-use crate::problem::{Checked, Refusal};
+use crate::problem::{Brink, Checked, Draft, Refusal, Request};
 use crate::run::state::State;
 use crate::run::stepper::Stepper;
 use crate::sensitivity::{LEAK_CHECK_CALLS, check_for_leaks};
@@ -34,8 +34,24 @@ pub(super) struct View<'v, 'p> {
     pub watched: Kinds,
 }
 
+/// The part of the resolution of time within which rewritten equations may switch sooner or later than
+/// the user's, since they round otherwise.
+pub(super) fn margin(resolution: f64) -> f64 {
+    0.1 * resolution
+}
+
 impl View<'_, '_> {
+    #[inline]
     fn sample(&mut self, end: usize, t: f64) -> Result<(), Error> {
+        self.interpolate(end, t)?;
+        if !self.problem.options.rewritten {
+            return Ok(());
+        }
+        let State { y, yp, .. } = &mut self.work.ends[end];
+        self.problem.rewrite(Request::Watch(Draft { t, y, yp }))
+    }
+
+    fn interpolate(&mut self, end: usize, t: f64) -> Result<(), Error> {
         let state = &mut self.work.ends[end];
         if let Some(seam) = self.work.seam.as_ref().filter(|seam| seam.t == t) {
             return Ok(state.set(t, seam.parts())?);
@@ -76,14 +92,15 @@ impl View<'_, '_> {
 
     /// The outlook between `ends`.
     pub fn evaluate(&mut self, flipped: Option<&mut Vec<usize>>) -> Result<Outlook, Error> {
-        let (problem, work) = (&*self.problem, &mut *self.work);
+        let (problem, work) = (&mut *self.problem, &mut *self.work);
         problem.options.interrupt.check()?;
         work.evaluations += 1;
-        let model = problem.system.model().expect("only a model is watched");
         let [from, to] = work
             .ends
             .each_ref()
             .map(|end| end.point(&problem.options.params));
+        problem.follow(from)?;
+        let model = problem.system.model().expect("only a model is watched");
         let noise = |j: usize| 0.1 * problem.tolerances.allowed(j, from.y[j]);
         let outcome = (work.sweep.load(from, to, noise))
             .and_then(|()| work.sweep.run(model, self.watched, flipped));
@@ -126,7 +143,18 @@ impl View<'_, '_> {
 
     /// Whether the residual jumps at the switch that has just been found: whether it changes by
     /// more across the switch than over a thousand times that distance on either side.
-    pub fn residual_jumps(&mut self, stop: Option<f64>) -> Result<bool, Error> {
+    pub fn residual_jumps(&mut self, stop: Option<f64>, direction: f64) -> Result<bool, Error> {
+        if self.problem.options.rewritten {
+            let (p, mut jumps) = (&self.problem.options.params, false);
+            let resolution = self.stepper.span().resolution();
+            let brink = Brink {
+                sides: self.work.ends.each_ref().map(|end| end.point(p)),
+                moment: margin(resolution).copysign(direction),
+                on_state: false,
+            };
+            self.problem.rewrite(Request::Compare(brink, &mut jumps))?;
+            return Ok(jumps);
+        }
         let ViewWork {
             sweep,
             ends,

@@ -159,8 +159,9 @@ impl ActiveRun {
                 return Ok(None);
             }
         }
+        let near_side = self.branches.near_side(t, self.stepper.span());
         self.stepper
-            .project(problem)
+            .project(problem, near_side)
             .inspect_err(|_| self.abandon())?;
         if flag == Flag::TstopReturn {
             self.stops.pass(t);

@@ -44,6 +44,7 @@ impl ActiveRun {
             if index > 0 {
                 (self.passages).reach_root(stepper, problem, settler, &[crossing], false)?;
             }
+            stepper.lend(problem.options)?;
             let events = problem.system.events().expect("it has been checked");
             let (y, yp) = stepper.state_mut();
             let n = y.len() - problem.options.hidden;
@@ -55,14 +56,14 @@ impl ActiveRun {
             problem.nudge_inside(y);
             (problem.options.validate_state(["y", "ydot"], y, yp))
                 .map_err(|error| error.during(&format!("after the reset at t = {}", Number(t))))?;
+            stepper.take_back();
             self.roots.note_write(stepper);
             if asked == Action::Stop && self.passages.require_timing().is_err() {
                 // The derivatives are right up to here, but the run cannot be stepped on.
                 self.stage = Stage::Closed;
                 return Ok(asked);
             }
-            // Rewritten equations are completed at the launch.
-            if !problem.options.rewritten && !settler.settle(stepper, problem, &mut self.euler)? {
+            if !settler.settle(stepper, problem, &mut self.euler)? {
                 return Err(unsettled("a reset changes the state", t));
             }
             self.passages

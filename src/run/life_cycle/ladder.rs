@@ -224,7 +224,11 @@ impl ActiveRun {
         (state.y.iter_mut().zip(&state.yp)).for_each(|(y, yp)| *y += offset * yp);
         let size = (10.0 * span.resolution()).max(0.01 * span.next.abs());
         let room = room(state.t);
-        if crowded > MAX_CROWDED_JUMPS || !euler.settle(problem, size * direction, room)? {
+        // Rewritten equations are completed at the launch.
+        let is_settled = problem.options.rewritten;
+        if crowded > MAX_CROWDED_JUMPS
+            || !(is_settled || euler.settle(problem, size * direction, room)?)
+        {
             return Ok(false);
         }
         self.roots.keep_state(&self.stepper)?;

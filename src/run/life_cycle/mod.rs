@@ -234,7 +234,9 @@ impl ActiveRun {
             true => self.roots.keep_state(&self.stepper)?,
             false => self.forget_roots(problem.options)?,
         }
+        self.stepper.lend(problem.options)?;
         self.place(t, values);
+        self.stepper.take_back();
         self.roots.note_write(&self.stepper);
         self.stage = Stage::Due(restart);
         self.restart_if_due(problem)
@@ -248,6 +250,7 @@ impl ActiveRun {
         options: &'e mut Options,
     ) -> Result<(Paused, EventState<'e>), OutOfMemory> {
         self.roots.keep_state(&self.stepper)?;
+        self.stepper.lend(options)?;
         let paused = Paused(std::mem::replace(&mut self.stage, Stage::Broken));
         let (y, yp) = self.stepper.state_mut();
         let (n, params) = (y.len() - options.hidden, &mut options.params[..]);
@@ -273,6 +276,7 @@ impl ActiveRun {
         problem: &Checked<'_>,
     ) -> Result<(), Error> {
         if restart {
+            self.stepper.take_back();
             self.roots.note_write(&self.stepper);
             let (y, yp) = self.stepper.state_mut();
             problem.nudge_inside(y);
@@ -383,10 +387,10 @@ impl ActiveRun {
             let step = (self
                 .stepper
                 .move_to(t)
-                .and_then(|()| self.stepper.project(problem)))
+                .and_then(|()| self.stepper.project(problem, t)))
             .and_then(|()| Ok(self.to_step(t, Flag::Success, options)?));
             self.stepper.move_to(now)?;
-            return self.stepper.project(problem).and(step);
+            return self.stepper.project(problem, now).and(step);
         }
         self.stepper.read_extras(t)?;
         let step = self.to_step(t, Flag::Success, options);

@@ -12,7 +12,7 @@ use crate::autodiff::{Point, TimedTape};
 use crate::error::{Error, ErrorKind};
 use crate::memory;
 use crate::names::{Bytes, Number};
-use crate::problem::Checked;
+use crate::problem::{Checked, Request};
 use crate::results::{Crossing, RootSensitivity};
 use crate::sensitivity::{Passage, Side, Timing};
 
@@ -76,15 +76,15 @@ impl Passages {
             true => &[],
             false => (settler.flow(y.len())?).motion(problem, (t, y, &mut before.yp), step)?,
         };
-        let timing = if problem.options.rewritten {
-            Timing::Unknown("that needs a system of index 1; write it so, for `Ida::autodiff`")
-        } else if !crossings.iter().all(|crossing| crossing.jumped) {
+        let timing = if !crossings.iter().all(|crossing| crossing.jumped) {
+            let n = y.len() - problem.options.hidden;
+            let (y, yp) = (&y[..n], &yp[..n]);
             let site = root_timing::Site {
                 before: &before,
                 accelerations,
                 step,
             };
-            site.timing(problem, &mut self.tape, at, crossings)?
+            site.timing(problem, &mut self.tape, Point { y, yp, ..at }, crossings)?
         } else if let Some(last) = self.list.last().filter(|last| last.end() == t) {
             match last.timing {
                 Timing::Unknown(reason) => Timing::Unknown(reason),
@@ -113,8 +113,15 @@ impl Passages {
         flipped: &[usize],
     ) -> Result<(), Error> {
         let (mut before, step, n) = (Side::of(at)?, settler.step, at.y.len());
-        let flow = settler.flow(n)?;
-        let accelerations = flow.motion(problem, (at.t, at.y, &mut before.yp), step)?;
+        let accelerations = if problem.options.rewritten {
+            let Side { t, y, yp } = &mut before;
+            let found = [&mut y[..], &mut yp[..]];
+            problem.rewrite(Request::Approach { at, step, t, found })?;
+            &[]
+        } else {
+            (settler.flow(n)?).motion(problem, (at.t, at.y, &mut before.yp), step)?
+        };
+        problem.follow(at)?;
         let model = problem.system.model().expect("only a model has switches");
         let count = (self.tape.record_levels(model, at)).map_err(|failure| {
             problem
@@ -133,6 +140,10 @@ impl Passages {
                 break;
             }
         }
+        if problem.options.rewritten && timings.len() > 1 {
+            timings = vec![companions::TANGLED];
+        }
+        let flow = settler.flow(n)?;
         let (timing, companions) = companions::part(problem, flow, &before, timings, step)?;
         let passage = Passage {
             companions,
@@ -150,7 +161,7 @@ impl Passages {
         if let Some(forward) = stepper.forward_mut() {
             forward.reach(problem, &passage)?;
             if passage.root.is_some() {
-                self.report = forward.report(&passage)?;
+                self.report = forward.report(&passage, problem.options)?;
             }
         }
         if !self.keeps_all {
@@ -192,7 +203,9 @@ impl Passages {
             settler.step,
         );
         let mut after = Side::of(Point { t, y, yp, p })?;
-        (settler.flow(y.len())?).motion(problem, (t, y, &mut after.yp), step)?;
+        if !problem.options.rewritten {
+            (settler.flow(y.len())?).motion(problem, (t, y, &mut after.yp), step)?;
+        }
         (passage.after, passage.reset) = (Some(after), reset);
         (stepper.forward_mut()).map_or(Ok(()), |forward| forward.cross(problem, passage))
     }

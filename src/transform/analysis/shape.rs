@@ -197,8 +197,24 @@ impl Shape {
             .unwrap_or(0) as isize)
     }
 
+    /// The level of a variable of the user's: 0 if it is algebraic, −1 if its rate is, and so on.
+    pub fn level_of(&self, variable: usize) -> isize {
+        let jet = self.jets[variable];
+        jet.order as isize - self.offsets.highest[jet.variable] as isize
+    }
+
+    pub fn is_algebraic(&self, variable: usize) -> bool {
+        self.level_of(variable) == 0
+    }
+
     pub fn has_algebraic_variables(&self) -> bool {
-        (self.jets.iter()).any(|jet| self.offsets.highest[jet.variable] == 0)
+        (0..self.jets.len()).any(|variable| self.is_algebraic(variable))
+    }
+
+    /// Whether a variable is algebraic and follows from a differentiated equation. IDA's values for it
+    /// have no error control.
+    pub fn is_untested(&self, variable: usize) -> bool {
+        self.is_algebraic(variable) && self.offsets.depths[variable] > 0
     }
 
     /// The user's equations that went into these rows, in order.

@@ -1,6 +1,7 @@
 //! How a start changes with the parameters and with the values that it was given.
 
 use super::newton::{Newton, largest};
+use super::start::Leeway;
 use super::unsolved::Stuck;
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind};
@@ -17,7 +18,7 @@ impl Newton<'_> {
     pub fn differentiate_start(
         &mut self,
         guess: Point<'_>,
-        held: &[bool],
+        leeway: Leeway<'_>,
         tangents: Perturbations<'_>,
     ) -> Result<(), Stuck> {
         if self.follower.shape.lowest_level() < 0 {
@@ -27,26 +28,31 @@ impl Newton<'_> {
             let each = tangents.values.chunks_exact_mut(size).zip(tangents.scales);
             let result = each.enumerate().try_for_each(|(index, (values, &scale))| {
                 let param = (index < tangents.params).then_some(index);
+                let shift = tangents.shifts.get(index).copied().unwrap_or(0.0);
                 self.difference(
                     guess,
-                    held,
+                    leeway,
                     &point[unknowns.clone()],
-                    (param, scale),
+                    (param, scale, shift),
                     values,
                 )
             });
             self.follower.cells[..point.len()].copy_from_slice(&point);
             result?;
         }
-        self.project_tangents(tangents)
+        // Derivatives of a state whose time moves are no tangents yet.
+        match tangents.shifts.is_empty() {
+            true => self.project_tangents(tangents),
+            false => Ok(()),
+        }
     }
 
     fn difference(
         &mut self,
         guess: Point<'_>,
-        held: &[bool],
+        leeway: Leeway<'_>,
         middle: &[f64],
-        (param, scale): (Option<usize>, f64),
+        (param, scale, shift): (Option<usize>, f64, f64),
         values: &mut [f64],
     ) -> Result<(), Stuck> {
         let (n, size) = (guess.y.len(), largest(middle).max(f64::MIN_POSITIVE));
@@ -59,21 +65,28 @@ impl Newton<'_> {
                 param.inspect(|&k| p[k] = guess.p[k] + step);
                 self.start(
                     Point {
+                        t: guess.t + step * shift,
                         y: &y,
+                        yp: guess.yp,
                         p: &p,
-                        ..guess
                     },
-                    held,
+                    leeway,
                 )?;
                 Ok::<_, Stuck>(memory::copied(
                     &self.follower.cells[self.follower.addresses.y()],
                 )?)
             };
-            let (ahead, behind) = (end(step)?, end(-step)?);
+            let (ahead, behind) = match [end(step), end(-step)] {
+                [Ok(ahead), Ok(behind)] => (ahead, behind),
+                // A straight line leaves curved constraints, which values that are held cannot follow.
+                [Err(Stuck::Unsolved(_)), _] | [_, Err(Stuck::Unsolved(_))] => continue,
+                [Err(stuck), _] | [_, Err(stuck)] => return Err(stuck),
+            };
             let (mut slope, mut bend) = (0.0_f64, 0.0_f64);
-            for ((ahead, behind), middle) in ahead.iter().zip(&behind).zip(middle) {
-                slope = slope.max((ahead - behind).abs());
-                bend = bend.max((ahead + behind - 2.0 * middle).abs());
+            // The projection decides the algebraic variables, which may jump right here.
+            for j in (0..n).filter(|&j| !self.follower.shape.is_algebraic(j)) {
+                slope = slope.max((ahead[j] - behind[j]).abs());
+                bend = bend.max((ahead[j] + behind[j] - 2.0 * middle[j]).abs());
             }
             if bend <= 1e-3 * slope + 1e-10 * size {
                 for ((value, ahead), behind) in values.iter_mut().zip(&ahead).zip(&behind) {

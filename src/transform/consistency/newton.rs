@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::least_change::LeastChange;
 use super::unsolved::{Stuck, Unsolved, involved, with_rivals};
-use crate::autodiff::scatter;
 use crate::error::Error;
 use crate::finite::first_non_finite;
 use crate::memory::{self, OutOfMemory, refill, refill_with_zeros};
@@ -16,6 +15,8 @@ use crate::transform::system::{Addresses, Follower, Levels, Snag, Stage};
 /// An exponential that starts 400 units too high comes down by one at a time.
 const MAX_ITERATIONS: usize = 500;
 const MAX_HALVINGS: usize = 40;
+/// How often one solve may cross a jump of the equations that makes things look worse.
+const MAX_LEAPS: usize = 8;
 
 /// After a step this small, relative to the unknowns, only rounding is left.
 const NEGLIGIBLE: f64 = 1e-10;
@@ -25,6 +26,8 @@ const NEGLIGIBLE: f64 = 1e-10;
 pub(super) enum Freedom<'f> {
     /// Each in proportion to its tolerance. This is for a point that is nearly consistent.
     Tolerances,
+    /// All alike, as IDA's own steps move them.
+    Alike,
     /// All alike, except the user's variables that are marked. Equations may then be left over.
     Holding(&'f [bool]),
 }
@@ -35,7 +38,7 @@ pub(in crate::transform) struct Workspace {
     solvers: Vec<LeastChange>,
     pub(super) residual: Vec<f64>,
     pub(super) step: Vec<f64>,
-    slopes: Vec<f64>,
+    pub(super) slopes: Vec<f64>,
     mobilities: Vec<f64>,
     origin: Vec<f64>,
     next_step: Vec<f64>,
@@ -76,7 +79,7 @@ impl Newton<'_> {
     /// Meets the equations of these levels. The latest factors are then theirs, or nearly.
     pub(super) fn solve(&mut self, levels: Levels, freedom: Freedom<'_>) -> Result<(), Stuck> {
         let mut stage = self.evaluate(&levels)?;
-        let mut scale = 0.0;
+        let (mut scale, mut leaps) = (0.0, MAX_LEAPS);
         for _ in 0..MAX_ITERATIONS {
             // A projection is brief, and an event that it belongs to must not be lost.
             if let Freedom::Holding(_) = freedom {
@@ -88,7 +91,7 @@ impl Newton<'_> {
             self.work.solve()?;
             self.mark_origin(&stage)?;
             scale = largest(&self.work.origin).max(scale);
-            match self.advance(&stage, scale)? {
+            match self.advance(&stage, scale, &mut leaps)? {
                 Progress::Moved(next) => stage = next,
                 Progress::Arrived => return self.check_left_over(&stage, elimination),
                 Progress::None => break,
@@ -130,6 +133,7 @@ impl Newton<'_> {
         let first = self.follower.addresses.y().start;
         let mobility = |&cell: &usize| match freedom {
             Freedom::Tolerances => self.allowed(cell),
+            Freedom::Alike => 1.0,
             Freedom::Holding(held) => f64::from(held.get(cell - first) != Some(&true)),
         };
         refill(&mut mobilities, stage.unknowns.iter().map(mobility))?;
@@ -145,7 +149,7 @@ impl Newton<'_> {
             return Ok(None);
         }
         let elimination = match freedom {
-            Freedom::Tolerances => None,
+            Freedom::Tolerances | Freedom::Alike => None,
             Freedom::Holding(_) => Some(self.eliminate(stage, ROUNDING)?),
         };
         let ignored = elimination
@@ -176,34 +180,13 @@ impl Newton<'_> {
         Ok(regular.then_some(elimination))
     }
 
-    fn find_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+    pub(super) fn find_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
         let Follower {
             cells, addresses, ..
         } = self.follower;
         refill_with_zeros(&mut self.work.slopes, stage.entries.len())?;
         let state = addresses.y().start..addresses.yp().end;
         stage.slopes.run_slopes(cells, state, &mut self.work.slopes)
-    }
-
-    /// Zeroes the latest slopes that are lost in the rounding of the point. Where constraints touch,
-    /// Newton's method stops at the square root of rounding, and leaves such slopes.
-    pub(super) fn drop_uncertain_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
-        let slopes = memory::copied(&self.work.slopes)?;
-        self.work.residual.fill(0.0);
-        for (&[row, column], slope) in stage.entries.iter().zip(&slopes) {
-            let part = slope * self.follower.cells[stage.unknowns[column]];
-            self.work.residual[row] += 1e-14 * scatter(row, 0) * part.abs();
-        }
-        self.work.solve()?;
-        self.mark_origin(stage)?;
-        self.move_by(stage, 1.0);
-        self.find_slopes(stage)?;
-        self.return_to_origin(stage);
-        for (beside, slope) in self.work.slopes.iter_mut().zip(slopes) {
-            let is_lost = (*beside - slope).abs() > 0.5 * slope.abs();
-            *beside = if is_lost { 0.0 } else { slope };
-        }
-        Ok(())
     }
 
     /// Eliminates in the latest slopes of the unknowns that may move.
@@ -218,14 +201,16 @@ impl Newton<'_> {
         Elimination::new((stage.rows.len(), stage.unknowns.len()), entries, tolerance)
     }
 
-    /// Takes as much of the step as makes the next one, by the same factors, shorter.
-    fn advance(&mut self, stage: &Stage, scale: f64) -> Result<Progress, Stuck> {
+    /// Takes as much of the step as makes the next one, by the same factors, shorter. If that
+    /// would stop short of a switch, it goes just across, as long as there are `leaps` left.
+    fn advance(&mut self, stage: &Stage, scale: f64, leaps: &mut usize) -> Result<Progress, Stuck> {
         if self.is_negligible(stage, &self.work.step, scale) {
             self.move_by(stage, 1.0);
             return Ok(Progress::Arrived);
         }
         let length = norm(&self.work.step);
-        let mut share = 1.0;
+        let (mut share, mut across) = (1.0, None);
+        let sides = self.follower.sides()?;
         for _ in 0..if length.is_finite() { MAX_HALVINGS } else { 0 } {
             self.move_by(stage, share);
             let switches = self.follower.switches;
@@ -247,9 +232,14 @@ impl Newton<'_> {
                         }
                         return Ok(Progress::Arrived);
                     }
+                    let has_crossed = self.follower.sides()? != sides;
                     if norm(&self.work.next_step) <= (1.0 - 0.25 * share) * length {
-                        return Ok(Progress::Moved(next));
+                        if has_crossed || across != Some(2.0 * share) {
+                            return Ok(Progress::Moved(next));
+                        }
+                        break;
                     }
+                    across = Some(share).filter(|_| has_crossed && *leaps > 0);
                     if share == 1.0 && self.is_noise(stage) {
                         return Ok(Progress::Arrived);
                     }
@@ -259,22 +249,27 @@ impl Newton<'_> {
             }
             share *= 0.5;
         }
+        if let Some(share) = across {
+            *leaps -= 1;
+            self.move_by(stage, share);
+            return Ok(Progress::Moved(self.evaluate(&stage.levels)?));
+        }
         self.return_to_origin(stage);
         Ok(Progress::None)
     }
 
-    fn mark_origin(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+    pub(super) fn mark_origin(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
         let values = stage.unknowns.iter().map(|&cell| self.follower.cells[cell]);
         refill(&mut self.work.origin, values)
     }
 
-    fn return_to_origin(&mut self, stage: &Stage) {
+    pub(super) fn return_to_origin(&mut self, stage: &Stage) {
         for (&cell, &origin) in stage.unknowns.iter().zip(&self.work.origin) {
             self.follower.cells[cell] = origin;
         }
     }
 
-    fn move_by(&mut self, stage: &Stage, share: f64) {
+    pub(super) fn move_by(&mut self, stage: &Stage, share: f64) {
         let moves = self.work.origin.iter().zip(&self.work.step);
         for (&cell, (origin, step)) in stage.unknowns.iter().zip(moves) {
             self.follower.cells[cell] = origin + share * step;

@@ -63,9 +63,8 @@ impl Newton<'_> {
         let (size, shift) = (addresses.size, addresses.tangent());
         let (y, first_param) = (addresses.y(), addresses.p().start);
         for level in self.follower.shape.lowest_level()..=0 {
-            let stage = self.follower.stage(level..=level)?;
+            let stage = self.evaluate(&(level..=level))?;
             let mut regular = self.linearise(&stage, Freedom::Tolerances)?.is_some();
-            refill_with_zeros(&mut self.work.residual, stage.rows.len())?;
             for (index, values) in values.chunks_exact_mut(size).enumerate() {
                 let tangent = &mut self.follower.cells[shift..2 * shift];
                 tangent.fill(0.0);

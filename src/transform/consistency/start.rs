@@ -7,10 +7,19 @@ use crate::memory;
 use crate::transform::elimination::ROUNDING;
 use crate::transform::system::Addresses;
 
+/// How a guess may be changed.
+#[derive(Clone, Copy)]
+pub(in crate::transform) struct Leeway<'l> {
+    /// The user's variables that stay.
+    pub held: &'l [bool],
+    /// The guess is a state that a run has reached, which only an impulse changes.
+    pub by_impulse: bool,
+}
+
 impl Newton<'_> {
-    /// Starts from `guess`, which is in the user's variables, and keeps those marked in `held`.
-    pub fn start(&mut self, guess: Point<'_>, held: &[bool]) -> Result<(), Stuck> {
-        let unsolved = match self.start_from(guess, held) {
+    /// Starts from `guess`, which is in the user's variables.
+    pub fn start(&mut self, guess: Point<'_>, leeway: Leeway<'_>) -> Result<(), Stuck> {
+        let unsolved = match self.start_from(guess, leeway) {
             Err(Stuck::Unsolved(unsolved)) if !unsolved.singular => unsolved,
             result => return result,
         };
@@ -20,7 +29,7 @@ impl Newton<'_> {
         let mut zeros = memory::filled(false, guess.y.len())?;
         for index in stage.unknowns.iter().map(|cell| cell - first) {
             if let Some(zero) = zeros.get_mut(index) {
-                *zero = !held[index] && guess.y[index].abs() <= 1e-9 * largest(guess.y);
+                *zero = !leeway.held[index] && guess.y[index].abs() <= 1e-9 * largest(guess.y);
             }
         }
         let size = 1e-3
@@ -33,7 +42,7 @@ impl Newton<'_> {
         for side in [size, -size].into_iter().filter(|_| zeros.contains(&true)) {
             let nudge = |j: usize| f64::from(zeros[j]) * side * scatter(j, 0);
             let y = memory::collected((guess.y.iter().enumerate()).map(|(j, y)| y + nudge(j)))?;
-            if self.start_from(Point { y: &y, ..guess }, held).is_err() {
+            if self.start_from(Point { y: &y, ..guess }, leeway).is_err() {
                 continue;
             }
             let cells = &self.follower.cells[..self.follower.addresses.tangent()];
@@ -69,9 +78,15 @@ impl Newton<'_> {
         follower.cells[addresses.y()][..guess.y.len()].copy_from_slice(guess.y);
     }
 
-    fn start_from(&mut self, guess: Point<'_>, held: &[bool]) -> Result<(), Stuck> {
+    fn start_from(&mut self, guess: Point<'_>, leeway: Leeway<'_>) -> Result<(), Stuck> {
+        let Leeway { held, by_impulse } = leeway;
         self.load_guess(guess);
-        self.each_level(|newton, level| newton.start_level(level, held))?;
+        self.each_level(|newton, level| {
+            if by_impulse && level == -1 {
+                newton.apply_impulse()?;
+            }
+            newton.start_level(level, held)
+        })?;
         self.check_rank()?;
         // Held values that meet a constraint only within their tolerances yield after all.
         for level in self.follower.shape.lowest_level()..=0 {
@@ -108,7 +123,16 @@ impl Newton<'_> {
                 Err(Stuck::Unsolved(unsolved)) if unsolved.held.is_empty() => {
                     self.follower.cells[first..][..guess.len()].copy_from_slice(&guess);
                 }
-                Ok(()) | Err(Stuck::Unsolved(_)) => {}
+                // What it has moved may help the others to give way, or have gone astray.
+                Err(Stuck::Unsolved(_)) => {
+                    match self.solve(level..=level, Freedom::Holding(held)) {
+                        Err(Stuck::Unsolved(_)) => {
+                            self.follower.cells[first..][..guess.len()].copy_from_slice(&guess);
+                        }
+                        result => return result,
+                    }
+                }
+                Ok(()) => {}
                 Err(other) => return Err(other),
             }
         }

@@ -291,6 +291,15 @@ impl Graph {
         Ok(nodes.into_iter().filter_map(|node| self.as_leaf(node)))
     }
 
+    /// The calls in these terms that are constant between jumps.
+    pub fn staircases(&mut self, terms: &[Term]) -> Result<Vec<Term>, OutOfMemory> {
+        let mut nodes = self.below(terms, |_| true)?;
+        nodes.retain(|&node| {
+            matches!(self.nodes[node as usize], Node::Call(function, ..) if function.is_staircase())
+        });
+        memory::collected(nodes.into_iter().map(Term::of))
+    }
+
     /// The nodes that can be reached from `terms` through `wanted` ones, operands first. Node 0 is
     /// left out.
     pub(super) fn below(

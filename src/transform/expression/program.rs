@@ -152,6 +152,36 @@ impl Program {
         Ok(())
     }
 
+    /// Bounds what rounding has done to each output of the run that filled `cells`, in units of the
+    /// machine's precision.
+    pub fn rounding(&self, cells: &[f64], out: &mut [f64]) -> Result<(), OutOfMemory> {
+        let cells = &cells[..self.first + self.instructions.len()];
+        let mut errors = memory::collected(cells.iter().map(|value| value.abs()))?;
+        errors[UNIT as usize] = 0.0;
+        for (place, instruction) in (self.first..).zip(&self.instructions) {
+            let [a, b, c] = instruction.cells.map(|cell| cells[cell as usize]);
+            let [in_a, in_b, in_c] = instruction.cells.map(|cell| errors[cell as usize]);
+            let [alone, product] = instruction.factors.map(f64::abs);
+            let inherited = match instruction.function {
+                None => alone * in_a + product * (in_b * c.abs() + b.abs() * in_c),
+                Some(function) if function.is_staircase() => 0.0,
+                Some(function) => {
+                    let change = |a: f64, b: f64| 1e9 * (call(function, a, b) - cells[place]).abs();
+                    change(a + 1e-9 * in_a, b) + change(a, b + 1e-9 * in_b)
+                }
+            };
+            errors[place] += if inherited.is_finite() {
+                inherited
+            } else {
+                0.0
+            };
+        }
+        for (out, &(scale, cell)) in out.iter_mut().zip(&self.outputs) {
+            *out = errors[cell as usize] * scale.abs();
+        }
+        Ok(())
+    }
+
     /// Like `run`, on any kind of number.
     pub fn run_on<S: Scalar>(&self, cells: &mut Vec<S>, out: &mut [S]) -> Result<(), OutOfMemory> {
         self.make_room(cells)?;

@@ -7,7 +7,7 @@ use super::stabilised;
 use super::stage::{Levels, Stage};
 use crate::error::Error;
 use crate::memory;
-use crate::transform::analysis::{Equations, Shape};
+use crate::transform::analysis::{Equations, Jet, Shape};
 use crate::transform::expression::{Derivation, Graph, Leaf, Program, Term};
 use crate::transform::recording::Transcript;
 
@@ -15,9 +15,13 @@ pub(super) struct Branch {
     pub transcript: Transcript,
     /// Its outputs are all zero where this branch is the one taken.
     pub guards: Program,
+    /// The comparisons of the guards, and all that jumps in the equations or their derivatives.
+    pub switches: Program,
     pub residual: Program,
     /// For each row of the residual, the user's equation that it stems from.
     pub origins: Vec<usize>,
+    /// It may jump at a value of a variable that IDA does not test.
+    pub jumps_on_untested: bool,
     pub equations: Equations,
     rows: Vec<Term>,
     iteration_matrix: Option<(Vec<[usize; 2]>, Program)>,
@@ -50,8 +54,21 @@ impl Branch {
     ) -> Result<Self, Error> {
         let compile = compiler(addresses, &transcript);
         let (rows, origins) = stabilised::rows(&mut equations, shape, addresses)?;
+        let mut highest = Vec::new();
+        for row in shape.rows() {
+            let order = shape.offsets.differentiations[row];
+            memory::push(&mut highest, equations.derivative(row, order)?)?;
+        }
+        // A step in a source leaves no trace in its derivative.
+        memory::reserve(&mut highest, rows.len() + equations.guards.len())?;
+        highest.extend(rows.iter().chain(&equations.guards));
+        let jumps = equations.graph.staircases(&highest)?;
+        let jumps_on_untested = (equations.graph.leaves(&jumps)?.filter_map(Jet::of))
+            .any(|jet| shape.is_untested(jet.variable));
         Ok(Self {
+            jumps_on_untested,
             guards: compile(&mut equations.graph, &equations.guards)?,
+            switches: compile(&mut equations.graph, &jumps)?,
             residual: compile(&mut equations.graph, &rows)?,
             transcript,
             origins,

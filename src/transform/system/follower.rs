@@ -87,6 +87,11 @@ impl Follower {
         }
     }
 
+    /// Gives IDA's y and y' at a consistent point.
+    pub fn unload(&self, y: &mut [f64], yp: &mut [f64]) {
+        self.addresses.unload(&self.cells, y, yp);
+    }
+
     /// The user's variables at the point, followed by their rates.
     pub fn user_state(&self, state: &mut Vec<f64>) -> Result<(), OutOfMemory> {
         let (jets, n) = (&self.shape.jets, self.shape.jets.len());
@@ -188,6 +193,18 @@ impl Follower {
         Ok(())
     }
 
+    /// On which side of each switch of the current branch the point lies.
+    pub fn sides(&mut self) -> Result<Vec<f64>, OutOfMemory> {
+        let switches = &self.branches[0].switches;
+        let mut sides = memory::filled(0.0, switches.len())?;
+        switches.run(&mut self.cells, &mut sides)?;
+        Ok(sides)
+    }
+
+    pub fn jumps_on_untested(&self) -> bool {
+        self.branches[0].jumps_on_untested
+    }
+
     pub fn is_volatile(&self) -> bool {
         self.branches[0].transcript.is_volatile()
     }
@@ -236,7 +253,8 @@ fn non_finite(cells: &[f64], callee: Callee, row: usize, value: f64) -> Refusal 
     ))
 }
 
-/// The residual of the current branch, for exact sensitivities and products.
+/// The residual of the current branch, for exact sensitivities and products. Its switches are
+/// evaluated too, which lets the run locate them.
 impl Model for Follower {
     fn residual<S: Scalar>(
         &self,
@@ -256,6 +274,10 @@ impl Model for Follower {
             let loose = &self.cells[cells.len()..][..branch.transcript.loose().len()];
             memory::reserve(&mut cells, loose.len())?;
             cells.extend(loose.iter().map(|&value| S::from(value)));
+            if branch.switches.len() > 0 {
+                let mut sides = memory::filled(S::default(), branch.switches.len())?;
+                branch.switches.run_on(&mut cells, &mut sides)?;
+            }
             branch.residual.run_on(&mut cells, r)
         };
         run().map_err(|refused| OwnFailure(refused.into()).into())

@@ -1,0 +1,101 @@
+//! Closed loops and prescribed paths, where rounding is at its worst.
+
+use sundials_ida::{Ida, Lagrangian, Scalar, anyhow::Result};
+
+use super::models::*;
+
+/// Two masses hang from pivots two lengths apart, and a rod joins them. They move as one pendulum.
+/// The parameters are the length, gravity and the mass.
+struct Parallelogram;
+
+impl Lagrangian for Parallelogram {
+    fn coordinates(&self) -> Vec<String> {
+        names(["x1", "y1", "x2", "y2"])
+    }
+
+    fn lagrangian<S: Scalar>(&self, _t: S, q: &[S], v: &[S], p: &[S]) -> Result<S> {
+        Ok(p[2] * (0.5 * v.iter().map(|&v| v * v).sum::<S>() - p[1] * (q[1] + q[3])))
+    }
+
+    fn holonomic_names(&self) -> Vec<String> {
+        names(["crank", "coupler", "rocker"])
+    }
+
+    fn holonomic<S: Scalar>(&self, _t: S, q: &[S], p: &[S], g: &mut [S]) -> Result<()> {
+        let rod = |x: S, y: S, length: S| x * x + y * y - length * length;
+        g[0] = rod(q[0], q[1], p[0]);
+        g[1] = rod(q[2] - q[0], q[3] - q[1], 2.0 * p[0]);
+        g[2] = rod(q[2] - 2.0 * p[0], q[3], p[0]);
+        Ok(())
+    }
+}
+
+fn hanging(length: f64, speed: f64) -> Vec<f64> {
+    let mut y = vec![0.0, -length, 2.0 * length, -length, speed, 0.0, speed];
+    y.resize(11, 0.0);
+    y
+}
+
+#[test]
+fn a_parallelogram_goes_through_its_flat_positions_at_any_tolerance() {
+    for (tolerance, error) in [(1e-4, 2e-2), (1e-7, 2e-5), (1e-10, 1e-7), (1e-12, 1e-8)] {
+        let builder = Ida::lagrangian(Parallelogram).params([1.0, G, 1.0]);
+        let mut solver = builder.rtol(tolerance).atol(tolerance).build().unwrap();
+        let run = solver.solve_from([0.0, 3.0], hanging(1.0, 7.0)).unwrap();
+        let [x, y, ..] = whirling(G, 1.0, 7.0, 3.0);
+        let found = run.values.y.row(1);
+        assert_near(found.iter().take(4), &[x, y, x + 2.0, y], error);
+    }
+}
+
+#[test]
+fn the_default_tolerances_serve_in_large_units() {
+    for (length, mass, time) in [(1e8, 1e24, 1e5), (1e3, 1e-9, 1e-3)] {
+        let (gravity, speed) = (G * length / time / time, 7.0 * length / time);
+        let builder = Ida::lagrangian(Parallelogram).params([length, gravity, mass]);
+        let mut solver = builder.build().unwrap();
+        let run = solver.solve_from([0.0, 0.2 * time], hanging(length, speed));
+        let run = run.unwrap();
+        let exact = whirling(G, 1.0, 7.0, 0.2)[0];
+        assert_near([&(run.values.y[[1, 0]] / length)], &[exact], 1e-5);
+        assert_eq!(run.recoveries, []);
+    }
+}
+
+#[test]
+fn a_crane_moves_its_load_along_a_path_and_comes_to_rest() {
+    // The load at (x, z), the trolley and the rope's length; their rates; tension, drive and winch.
+    let crane = || {
+        Ida::any_index(model!(|t, y, yp, p| {
+            let s = t.min(1.0);
+            let path = s.powi(5) * (126.0 + s * (-420.0 + s * (540.0 + s * (-315.0 + s * 70.0))));
+            [
+                yp[0] - y[4],
+                yp[1] - y[5],
+                yp[2] - y[6],
+                yp[3] - y[7],
+                yp[4] + y[8] * (y[0] - y[2]),
+                yp[5] + y[8] * y[1] - G,
+                yp[6] - y[8] * (y[0] - y[2]) - y[9],
+                yp[7] - y[8] * y[3] + y[10],
+                (y[0] - y[2]).powi(2) + y[1] * y[1] - y[3] * y[3],
+                y[0] - path,
+                y[1] - 4.0 + 0.3 * path,
+            ]
+        }))
+    };
+    let at_rest = [1.0, 3.7, 1.0, 3.7, 0.0, 0.0, 0.0, 0.0, G / 3.7, 0.0, G];
+    let mut rough = [0.0, 4.0, 0.0, 4.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0];
+    for tolerance in [1e-4, 1e-10] {
+        let mut solver = crane().rtol(tolerance).atol(tolerance).build().unwrap();
+        let run = solver.solve_from([0.0, 2.0], rough).unwrap();
+        assert_eq!(solver.structure().unwrap().index, 5);
+        assert_near(run.values.y.row(1), &at_rest, 1e-12);
+    }
+    // With the rope all but plumb, only a wild tension would spare the trolley from moving.
+    rough = at_rest;
+    rough[2] += 5e-12;
+    let mut solver = crane().rtol(1e-10).atol(1e-10).build().unwrap();
+    let start = solver.init_step(2.0, rough, [1e-7; 11]).unwrap();
+    assert_near(&start.y, &at_rest, 1e-10);
+}
