@@ -1,23 +1,45 @@
 # Each target installs what it needs. After the first, plain cargo works too.
-.PHONY: demo test test-installed bench bench-peers memcheck oracle images lint check-features check-installs setup
+.PHONY: demo reactor test test-installed test-mpi bench bench-mpi bench-peers memcheck oracle images \
+	lint check-features check-installs setup setup-mpi
+
+# Every feature but `mpi`.
+FEATURES = --features _full
+# One selection for all commands of `test-mpi`, so that they share their dependencies.
+MPI = -p distributed-tests -p example-reactor --features mpi --config profile.dev.package.sundials-ida.opt-level=0
+RANKS = 2
 
 # Naming the package spares it the default feature `sparse`, and so faer.
 demo: setup
 	cargo run --release -p example-gallery --example double_pendulum
 
+# A flame in a cube, on this machine's RANKS. FLAGS="--size 100" goes to the program.
+reactor: setup-mpi
+	cargo build --release -p example-reactor --features mpi --example reactor
+	SECONDS_ALLOWED=86400 scripts/mpiexec.sh $(RANKS) $${CARGO_TARGET_DIR:-target}/release/examples/reactor $(FLAGS)
+
 # Both profiles, because SUNDIALS keeps its own error checks in one and drops them in the other.
 test: setup
-	cargo test --all-features
-	cargo test --all-features --release --tests
+	cargo test $(FEATURES)
+	cargo test $(FEATURES) --release --tests
 
 # Against conda-forge's SUNDIALS, which needs micromamba. VERSION=7.6 picks another release.
 test-installed:
 	@scripts/install.sh cc libclang
 	scripts/test-installed.sh $(VERSION)
 
+# On 1 to 4 ranks, with the lints of all code that needs MPI.
+test-mpi: setup-mpi
+	cargo test $(MPI) --test distributed
+	cargo test $(MPI) --doc
+	cargo clippy $(MPI) --all-targets -- -D warnings
+
 # ONLY=word runs the rows whose name contains it.
 bench: setup
-	cargo bench --all-features --bench speed -- $(ONLY)
+	cargo bench $(FEATURES) --bench speed -- $(ONLY)
+
+# SIZE=60 takes a smaller cube than 100³.
+bench-mpi: setup-mpi
+	cargo bench -p distributed-tests --features mpi -- $(SIZE)
 
 bench-peers: setup
 	benches/peers/run.sh $(ONLY)
@@ -38,8 +60,8 @@ images: setup
 
 lint: setup
 	cargo fmt --all --check
-	cargo clippy --workspace --all-features --all-targets -- -D warnings
-	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps --all-features
+	cargo clippy --workspace $(FEATURES) --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --no-deps $(FEATURES)
 	python3 scripts/check_links.py
 	cd tests/beside_cvode && cargo fmt --check
 	cd benches/peers && cargo fmt --all --check && cargo clippy --workspace -- -D warnings
@@ -56,3 +78,6 @@ check-installs: setup
 
 setup:
 	@scripts/install.sh cc cmake libclang
+
+setup-mpi: setup
+	@scripts/install.sh mpi

@@ -56,7 +56,7 @@ def main() -> None:
     metadata = json.loads(output("cargo", "metadata", "--no-deps", "--format-version", "1"))
     html = list((Path(metadata["target_directory"]) / "doc" / "sundials_ida").rglob("*.html"))
     if not html:
-        sys.exit("Run `cargo doc --no-deps --all-features` first.")
+        sys.exit("Run `cargo doc --no-deps --features _full` first.")
     markdown = [*REPOSITORY.glob("*.md"), *REPOSITORY.glob("docs/*.md")]
     dead = [f"{page}: dead link {link}" for page in markdown + html for link in dead_links(page)]
     sys.exit("\n".join(dead) or None)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs those of the named prerequisites that are missing: cc, cmake, libclang, valgrind.
+# Installs those of the named prerequisites that are missing: cc, cmake, libclang, mpi, valgrind.
 set -euo pipefail
 
 any_exists() {
@@ -25,13 +25,21 @@ has_libclang() {
 }
 
 is_present() {
-  if [ "$1" = libclang ]; then has_libclang; else command -v "$1" >/dev/null; fi
+  case $1 in
+    libclang) has_libclang ;;
+    # Debian's mpicc comes without the headers.
+    mpi) command -v mpiexec >/dev/null && mpicc -E -x c - <<<'#include <mpi.h>' >/dev/null 2>&1 ;;
+    *) command -v "$1" >/dev/null ;;
+  esac
 }
 
 package_for() {
   case "$1:$2" in
     apt-get:cc) echo build-essential ;;
     apt-get:libclang) echo libclang-dev ;;
+    apt-get:mpi) echo mpich libmpich-dev ;;
+    dnf:mpi) echo mpich-devel ;;
+    brew:mpi) echo mpich ;;
     dnf:libclang) echo clang-devel ;;
     brew:libclang) echo llvm ;;
     *:cc) echo gcc ;;
@@ -60,7 +68,8 @@ fi
 
 packages=()
 for tool in "${missing[@]}"; do
-  packages+=("$(package_for $manager "$tool")")
+  read -ra names <<<"$(package_for $manager "$tool")"
+  packages+=("${names[@]}")
 done
 echo "Missing: ${missing[*]}. Installing with $manager: ${packages[*]}"
 

@@ -8,7 +8,7 @@ cd "$(dirname "$0")/.."
 valgrind='["valgrind", "--quiet", "--error-exitcode=9", "--leak-check=full",
   "--show-leak-kinds=definite,indirect", "--errors-for-leak-kinds=definite,indirect"]'
 check() {
-  RUST_BACKTRACE=0 cargo test --quiet --all-features \
+  RUST_BACKTRACE=0 cargo test --quiet --features _full \
     --config "target.'cfg(all())'.runner = ${valgrind//$'\n'/}" "$@"
 }
 

@@ -42,6 +42,10 @@ pub enum ErrorKind {
     OutOfMemory,
     /// Sensitivities or a gradient were asked for where they would not be correct.
     Unsupported,
+    /// In a distributed run, a callback panicked on the rank that [`Error::rank`] names.
+    RankPanicked,
+    /// The ranks of a distributed run fell out of step, or MPI could not be called.
+    Communication,
     /// Any other failure inside IDA; see [`Error::code`].
     Other,
 }
@@ -66,6 +70,7 @@ struct Inner {
     kind: ErrorKind,
     message: String,
     code: Option<i32>,
+    rank: Option<usize>,
     t: Option<f64>,
     state: Option<Step>,
     partial: Option<Solution>,
@@ -82,6 +87,11 @@ impl Error {
     /// IDA's own flag, if the failure came through IDA.
     pub fn code(&self) -> Option<i32> {
         self.0.code
+    }
+
+    /// In a distributed run, the first rank that failed; `None` if all failed alike, or with one process.
+    pub fn rank(&self) -> Option<usize> {
+        self.0.rank
     }
 
     /// How far the run got, if it had begun.
@@ -121,6 +131,7 @@ impl Error {
             kind,
             message: message.into(),
             code: None,
+            rank: None,
             t: None,
             state: None,
             partial: None,
@@ -162,6 +173,24 @@ impl Error {
 
     pub(crate) fn with_findings(mut self, findings: Vec<Finding>) -> Self {
         self.0.findings = findings;
+        self
+    }
+
+    /// Keeps what was computed, and says something else.
+    #[cfg(feature = "mpi")]
+    pub(crate) fn restated(
+        mut self,
+        (kind, code): (ErrorKind, Option<i32>),
+        rank: Option<usize>,
+        message: String,
+    ) -> Self {
+        (self.0.kind, self.0.code, self.0.rank) = (kind, code, rank);
+        (self.0.message, self.0.findings) = (message, Vec::new());
+        self
+    }
+
+    pub(crate) fn on_rank(mut self, rank: Option<usize>) -> Self {
+        self.0.rank = rank;
         self
     }
 

@@ -31,7 +31,7 @@
 //! | learn more | the [`manual`] |
 //!
 //! The optional features are `sparse` (sparse LU, on by default), `reference` (comparison with plain
-//! C IDA), `serde` and `tracing`.
+//! C IDA), `mpi` (one problem on many processes, in the module `distributed`), `serde` and `tracing`.
 
 mod adjoint;
 mod api;
@@ -39,6 +39,8 @@ mod audit;
 mod autodiff;
 mod derivatives;
 mod diagnose;
+#[cfg(feature = "mpi")]
+pub mod distributed;
 mod error;
 mod events;
 #[allow(unsafe_code)]
@@ -61,8 +63,14 @@ mod run;
 mod sensitivity;
 mod start;
 mod structure;
+mod team;
 mod transform;
 
+#[cfg(feature = "_refusals")]
+#[doc(hidden)]
+pub use memory::refusals;
+#[cfg(feature = "mpi")]
+pub use mpi;
 pub use {anyhow, ndarray};
 
 pub use adjoint::Gradient;

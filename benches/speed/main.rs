@@ -1,7 +1,7 @@
 //! Measures this crate against the plain C driver, on the same SUNDIALS and in one process.
 //!
-//! `cargo bench --all-features` prints every table. With words after `--`, it prints only the rows
-//! whose topic or name contains one of them: `cargo bench --all-features -- robertson auto`.
+//! `cargo bench --features _full` prints every table. With words after `--`, it prints only the rows
+//! whose topic or name contains one of them: `cargo bench --features _full -- robertson auto`.
 
 mod adjoint;
 mod automatic;

@@ -84,8 +84,10 @@ impl<'a, D> Ida<'a, D> {
         y0: impl Floats,
         yp0: impl Floats,
     ) -> Result<Solution, Error> {
-        self.arguments.read(tspan, y0, yp0)?;
-        self.solve_arguments()
+        self.together("solve", |me| {
+            me.arguments.read(tspan, y0, yp0)?;
+            me.solve_arguments()
+        })
     }
 
     pub(crate) fn solve_arguments(&mut self) -> Result<Solution, Error> {
@@ -101,11 +103,13 @@ impl<'a, D> Ida<'a, D> {
     /// [mass form](Ida::mass_form) and [`ode`](Ida::ode) set by themselves. Row 0 shows 0 for the derivatives of algebraic
     /// variables.
     pub fn solve_from(&mut self, tspan: impl Floats, y0: impl Floats) -> Result<Solution, Error> {
-        self.arguments.read(tspan, y0, [0.0; 0])?;
-        let (t0, _) = Times::check_all(&self.arguments.times)?;
-        let problem = Checked::new(&mut self.callbacks, &self.engine.options);
-        self.arguments.guess_derivatives(problem, t0)?;
-        self.solve_arguments()
+        self.together("solve_from", |me| {
+            me.arguments.read(tspan, y0, [0.0; 0])?;
+            let (t0, _) = Times::check_all(&me.arguments.times)?;
+            let problem = Checked::new(&mut me.callbacks, &me.engine.options);
+            me.arguments.guess_derivatives(problem, t0)?;
+            me.solve_arguments()
+        })
     }
 
     /// Like [`solve`](Self::solve), but hands each output and each event to `each` and stores
@@ -128,32 +132,39 @@ impl<'a, D> Ida<'a, D> {
         yp0: impl Floats,
         mut each: impl FnMut(&Row<'_>) -> R,
     ) -> Result<Flag, Error> {
-        self.arguments.read_start(y0, yp0)?;
-        let mut times = tspan.into_iter().map(|t| *t.borrow());
-        (self.engine).solve_each(
-            &mut self.callbacks,
-            &mut times,
-            self.arguments.start(),
-            &mut |row| {
-                let result = each(row).into_result();
-                result
-                    .map_err(|error| callback_failed("the callback of `solve_each`", row.t, error))
-            },
-        )
+        self.together("solve_each", |me| {
+            me.arguments.read_start(y0, yp0)?;
+            let mut times = tspan.into_iter().map(|t| *t.borrow());
+            (me.engine).solve_each(
+                &mut me.callbacks,
+                &mut times,
+                me.arguments.start(),
+                &mut |row| {
+                    let result = each(row).into_result();
+                    result.map_err(|error| {
+                        callback_failed("the callback of `solve_each`", row.t, error)
+                    })
+                },
+            )
+        })
     }
 
     /// Starts a run for [`step`](Self::step) and [`one_step`](Self::one_step), and gives the
     /// initial values, corrected if [`compute_initcond`](crate::Builder::compute_initcond) is set.
     pub fn init_step(&mut self, t0: f64, y0: impl Floats, yp0: impl Floats) -> Result<Step, Error> {
-        self.arguments.read_start(y0, yp0)?;
-        self.engine
-            .init_step(&mut self.callbacks, t0, self.arguments.start())
+        self.together("init_step", |me| {
+            me.arguments.read_start(y0, yp0)?;
+            me.engine
+                .init_step(&mut me.callbacks, t0, me.arguments.start())
+        })
     }
 
     /// Like [`init_step`](Self::init_step), without derivatives, as in [`solve_from`](Self::solve_from).
     pub fn init_step_from(&mut self, t0: f64, y0: impl Floats) -> Result<Step, Error> {
-        self.read_values("t0", t0, y0)?;
-        (self.engine).init_step(&mut self.callbacks, t0, self.arguments.start())
+        self.together("init_step_from", |me| {
+            me.read_values("t0", t0, y0)?;
+            (me.engine).init_step(&mut me.callbacks, t0, me.arguments.start())
+        })
     }
 
     fn read_values(&mut self, time: &str, t: f64, y: impl Floats) -> Result<(), Error> {
@@ -184,15 +195,19 @@ impl<'a, D> Ida<'a, D> {
     /// # Ok::<(), sundials_ida::Error>(())
     /// ```
     pub fn step(&mut self, t: f64) -> Result<Step, Error> {
-        self.engine.step(&mut self.callbacks, Goal::Time(t))
+        self.together("step", |me| {
+            me.engine.step(&mut me.callbacks, Goal::Time(t))
+        })
     }
 
     /// Takes a single internal step, which may go beyond `towards`. That time only gives the first
     /// step its direction and a scale. After [`step`](Self::step) or a root, the first call may hand
     /// back the end of the step already taken.
     pub fn one_step(&mut self, towards: f64) -> Result<Step, Error> {
-        self.engine
-            .step(&mut self.callbacks, Goal::StepTowards(towards))
+        self.together("one_step", |me| {
+            me.engine
+                .step(&mut me.callbacks, Goal::StepTowards(towards))
+        })
     }
 
     /// The state at `t`, without moving the run.
@@ -201,38 +216,40 @@ impl<'a, D> Ida<'a, D> {
     /// If `t` is outside the last internal step, which [`Stats::current_time`] and
     /// [`Stats::last_step`] describe.
     pub fn interpolate(&mut self, t: f64) -> Result<Step, Error> {
-        self.engine.interpolate(&mut self.callbacks, t)
+        self.together("interpolate", |me| {
+            me.engine.interpolate(&mut me.callbacks, t)
+        })
     }
 
     /// Restarts the run from a new state of the same size, taken as given (`reinit_IC` in
     /// scikits.odes). Counters, quadratures and a pending stop time carry on, and the next step may
     /// go either way. At a root, a bounce is treated as in [`Event::y_mut`](crate::Event::y_mut).
     pub fn reinit(&mut self, t: f64, y: impl Floats, yp: impl Floats) -> Result<Step, Error> {
-        self.arguments.read_start(y, yp)?;
-        self.engine.reinit(
-            &mut self.callbacks,
-            t,
-            self.arguments.start(),
-            Restart::AsIs,
-        )
+        self.together("reinit", |me| {
+            me.arguments.read_start(y, yp)?;
+            me.engine
+                .reinit(&mut me.callbacks, t, me.arguments.start(), Restart::AsIs)
+        })
     }
 
     /// Like [`reinit`](Self::reinit), without derivatives. Those and the algebraic variables are
     /// computed, as in [`restart`](Self::restart).
     pub fn reinit_from(&mut self, t: f64, y: impl Floats) -> Result<Step, Error> {
-        collect_floats("y", y, &mut self.arguments.y0)?;
-        memory::refill_with_zeros(&mut self.arguments.yp0, self.arguments.y0.len())?;
-        require!(
-            self.engine.options.initcond.is_some() || self.engine.options.rewritten,
-            "no yp is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
+        self.together("reinit_from", |me| {
+            collect_floats("y", y, &mut me.arguments.y0)?;
+            memory::refill_with_zeros(&mut me.arguments.yp0, me.arguments.y0.len())?;
+            require!(
+                me.engine.options.initcond.is_some() || me.engine.options.rewritten,
+                "no yp is given, and `compute_initcond` is not set; set it to `InitCond::Yp0`, or \
              pass yp to `reinit`"
-        );
-        (self.engine).reinit(
-            &mut self.callbacks,
-            t,
-            self.arguments.start(),
-            Restart::Corrected,
-        )
+            );
+            (me.engine).reinit(
+                &mut me.callbacks,
+                t,
+                me.arguments.start(),
+                Restart::Corrected,
+            )
+        })
     }
 
     /// Restarts the run where it stands, as any jump in the equations requires, and gives the state
@@ -242,7 +259,7 @@ impl<'a, D> Ida<'a, D> {
     /// # Errors
     /// If there is no run or it has sensitivities; or if the correction fails, which ends the run.
     pub fn restart(&mut self) -> Result<Step, Error> {
-        self.engine.restart(&mut self.callbacks)
+        self.together("restart", |me| me.engine.restart(&mut me.callbacks))
     }
 
     /// Sets or cancels the stop time. While stepping, this holds for the current run only; at any
@@ -251,23 +268,27 @@ impl<'a, D> Ida<'a, D> {
     /// # Errors
     /// If `t` is not finite or, while stepping, not ahead of the run.
     pub fn set_tstop(&mut self, t: impl Into<Option<f64>>) -> Result<(), Error> {
-        self.engine.set_tstop(t.into())
+        self.together("set_tstop", |me| me.engine.set_tstop(t.into()))
     }
 
     /// Changes the tolerances, from the next step on and for later runs. No restart is needed.
     pub fn set_tolerances(&mut self, rtol: f64, atol: f64) -> Result<(), Error> {
-        let atol = Absolute::Shared(atol);
-        self.engine
-            .set_tolerances(&mut self.callbacks, Tolerances { rtol, atol })
+        self.together("set_tolerances", |me| {
+            let atol = Absolute::Shared(atol);
+            me.engine
+                .set_tolerances(&mut me.callbacks, Tolerances { rtol, atol })
+        })
     }
 
     /// Like [`set_tolerances`](Self::set_tolerances), with one absolute tolerance per variable.
     pub fn set_tolerances_vec(&mut self, rtol: f64, atol: impl Floats) -> Result<(), Error> {
-        let mut list = Vec::new();
-        collect_floats("atol", atol, &mut list)?;
-        let atol = Absolute::PerVariable(list);
-        self.engine
-            .set_tolerances(&mut self.callbacks, Tolerances { rtol, atol })
+        self.together("set_tolerances_vec", |me| {
+            let mut list = Vec::new();
+            collect_floats("atol", atol, &mut list)?;
+            let atol = Absolute::PerVariable(list);
+            me.engine
+                .set_tolerances(&mut me.callbacks, Tolerances { rtol, atol })
+        })
     }
 
     /// Changes [`max_steps`](crate::Builder::max_steps), from the next call on. A run that has reached
@@ -276,12 +297,15 @@ impl<'a, D> Ida<'a, D> {
     /// # Errors
     /// If `steps` is 0.
     pub fn set_max_steps(&mut self, steps: usize) -> Result<(), Error> {
-        require!(
-            steps > 0,
-            "max_steps is 0; give 1 or more, or `usize::MAX` for no limit"
-        );
-        self.engine.options.max_steps = Some(steps);
-        Ok(())
+        self.together("set_max_steps", |me| {
+            require!(
+                steps > 0,
+                "max_steps is 0; give 1 or more, or `usize::MAX` for no limit"
+            );
+            (me.engine.options.team).require_equal("max_steps", steps as f64)?;
+            me.engine.options.max_steps = Some(steps);
+            Ok(())
+        })
     }
 
     /// Replaces the root function with one of `count` entries. A run under way restarts where it is.
@@ -290,21 +314,26 @@ impl<'a, D> Ida<'a, D> {
         count: usize,
         mut rootfn: impl FnMut(f64, &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
     ) -> Result<(), Error> {
-        self.engine.options.validate_root_count(count)?;
-        let changed = self.engine.roots_changed(count);
-        self.callbacks.as_events = None;
-        self.callbacks.roots = Some(Box::new(move |_, t, y, yp, _, g| {
-            rootfn(t, y, yp, g).into_result()
-        }));
-        changed
+        self.together("set_rootfn", |me| {
+            me.engine.options.validate_root_count(count)?;
+            (me.engine.options.team).require_equal("the count of `rootfn`", count as f64)?;
+            let changed = me.engine.roots_changed(count);
+            me.callbacks.as_events = None;
+            me.callbacks.roots = Some(Box::new(move |_, t, y, yp, _, g| {
+                rootfn(t, y, yp, g).into_result()
+            }));
+            changed
+        })
     }
 
     /// Removes the root function and its directions. A run under way restarts where it is.
     pub fn remove_rootfn(&mut self) -> Result<(), Error> {
-        self.engine.options.root_directions = None;
-        let changed = self.engine.roots_changed(0);
-        (self.callbacks.roots, self.callbacks.as_events) = (None, None);
-        changed
+        self.together("remove_rootfn", |me| {
+            me.engine.options.root_directions = None;
+            let changed = me.engine.roots_changed(0);
+            (me.callbacks.roots, me.callbacks.as_events) = (None, None);
+            changed
+        })
     }
 
     /// The current [parameters](crate::Builder::params).
@@ -318,8 +347,10 @@ impl<'a, D> Ida<'a, D> {
     /// # Errors
     /// If their number changes, or one is not finite.
     pub fn set_params(&mut self, params: impl Floats) -> Result<(), Error> {
-        collect_floats("params", params, &mut self.arguments.spare)?;
-        self.engine.set_params(&self.arguments.spare)
+        self.together("set_params", |me| {
+            collect_floats("params", params, &mut me.arguments.spare)?;
+            me.engine.set_params(&me.arguments.spare)
+        })
     }
 
     /// Ends any call that is still running at `deadline`, with

@@ -47,6 +47,7 @@ impl<D> Ida<'_, D> {
         y: impl Floats,
         yp: impl Floats,
     ) -> Result<JacobianCheck, Error> {
+        (self.engine.options.team).refuse("`check_jacobian`", "it needs no `jacfn`")?;
         let (mut values, mut rates) = (Vec::new(), Vec::new());
         collect_floats("y", y, &mut values)?;
         collect_floats("yp", yp, &mut rates)?;

@@ -6,6 +6,7 @@ mod builder;
 mod ida;
 mod jacobian_check;
 mod solution_at;
+mod together;
 
 #[cfg(feature = "reference")]
 pub(crate) use arguments::Arguments;

@@ -16,7 +16,7 @@ pub(crate) fn find_jump(
     at: Point<'_>,
     (mut near, mut far): (f64, f64),
 ) -> Result<Option<f64>, Error> {
-    let n = at.y.len();
+    let (n, team) = (at.y.len(), &problem.options.team);
     let mut y = memory::filled(0.0, n)?;
     let mut evaluate = |offset: f64, r: &mut [f64]| {
         (0..n).for_each(|j| y[j] = at.y[j] + offset * at.yp[j]);
@@ -45,11 +45,11 @@ pub(crate) fn find_jump(
         // A row that jumps has about all of its change in one half. A smooth one drops out.
         let share = |i: usize| (between[i] - at_near[i]) / whole[i];
         let (is_early, is_late) = (|i| (share(i) - 1.0).abs() < 0.3, |i| share(i).abs() < 0.3);
-        let early = rows.iter().any(|&(i, jumps)| jumps && is_early(i));
+        let early = team.any(rows.iter().any(|&(i, jumps)| jumps && is_early(i)));
         for (i, jumps) in &mut rows {
             *jumps &= if early { is_early(*i) } else { is_late(*i) };
         }
-        if !rows.iter().any(|&(_, jumps)| jumps) {
+        if !team.any(rows.iter().any(|&(_, jumps)| jumps)) {
             return Ok(None);
         }
         match early {
@@ -57,5 +57,5 @@ pub(crate) fn find_jump(
             false => (near, _) = (middle, std::mem::swap(&mut at_near, &mut between)),
         }
     }
-    Ok((!rows.is_empty()).then_some(far))
+    Ok(team.any(!rows.is_empty()).then_some(far))
 }

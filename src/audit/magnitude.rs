@@ -2,6 +2,7 @@
 
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Absolute, Tolerances};
+use crate::team::Team;
 
 /// Below this many times the default `atol`, a value has few right digits.
 const FEW: f64 = 1e4;
@@ -19,9 +20,9 @@ pub(crate) struct Magnitude {
 
 impl Magnitude {
     #[inline]
-    pub fn observe(&mut self, y: &[f64]) {
+    pub fn observe(&mut self, y: &[f64], team: &Team) {
         if self.peak < 1.0 {
-            self.peak = y.iter().fold(self.peak, |peak, y| peak.max(y.abs()));
+            self.peak = team.max(y.iter().fold(self.peak, |peak, y| peak.max(y.abs())));
         }
     }
 
@@ -33,15 +34,16 @@ impl Magnitude {
         (y0, yp0): (&[f64], &[f64]),
         rates: &[f64],
         distance: f64,
+        team: &Team,
     ) -> Result<Option<Tolerances>, OutOfMemory> {
         let Absolute::Unset(default) = given.atol else {
             return Ok(None);
         };
         let reach = |j: usize| y0[j].abs() + (distance * yp0[j]).abs();
         let size = |j: usize| reach(j).max((distance * rates[j]).abs());
-        if (0..y0.len()).all(|j| size(j) < FEW * default) {
-            let is_zero = (0..y0.len()).all(|j| reach(j) == 0.0);
-            let largest = (0..y0.len()).map(size).fold(0.0, f64::max);
+        if team.all((0..y0.len()).all(|j| size(j) < FEW * default)) {
+            let is_zero = team.all((0..y0.len()).all(|j| reach(j) == 0.0));
+            let largest = team.largest((0..y0.len()).map(size));
             return Ok((!is_zero).then(|| self.fit(given, largest)));
         }
         // A variable that others feed grows by far more than its own size.
@@ -49,7 +51,7 @@ impl Magnitude {
             let grows = |rate: f64| (1e-9..1e6).contains(&(distance * rate / y0[j]));
             y0[j].abs() < FEW * default && (grows(yp0[j]) || grows(rates[j]))
         };
-        if !(0..y0.len()).any(is_seed) {
+        if !team.any((0..y0.len()).any(is_seed)) {
             return Ok(None);
         }
         let atol = |j: usize| match is_seed(j) {

@@ -4,6 +4,7 @@ use crate::autodiff::Point;
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, Refusal};
+use crate::team::Team;
 
 #[derive(Default)]
 pub(crate) struct Screen {
@@ -68,14 +69,14 @@ impl Screen {
         tolerance: impl Fn(usize) -> f64,
         direction: u32,
     ) -> Result<bool, Error> {
-        let n = at.y.len();
+        let (n, first) = (at.y.len(), problem.options.team.first());
         if self.moved[2].len() != n {
             (self.moved.iter_mut()).try_for_each(|values| memory::refill_with_zeros(values, n))?;
         }
         let ([y, yp, r], cj) = (&mut self.moved, step.recip());
         let (y, yp, at_yp) = (&mut y[..n], &mut yp[..n], &at.yp[..n]);
         for j in 0..n {
-            let shift = tolerance(j) * scatter(j, direction);
+            let shift = tolerance(j) * scatter(first + j, direction);
             // Many residuals end where a variable changes its sign.
             let keeps_sign = shift.abs() < at.y[j].abs();
             let shift = if keeps_sign {
@@ -111,12 +112,12 @@ impl Screen {
 
     /// Whether no residual exceeds `factor` times one that was harmless.
     #[inline]
-    pub fn is_familiar(&self, factor: f64) -> bool {
+    pub fn is_familiar(&self, factor: f64, team: &Team) -> bool {
         let rows = self.residual.iter().zip(&self.harmless).zip(&self.scale);
         let is_within = |((r, harmless), scale): ((&f64, &f64), &f64)| {
             r.abs() <= factor * (harmless + 1e-12 * scale)
         };
-        !self.harmless.is_empty() && rows.fold(true, |all, row| all & is_within(row))
+        !self.harmless.is_empty() && team.all(rows.fold(true, |all, row| all & is_within(row)))
     }
 
     /// Takes the present residuals for harmless, in place of the earlier ones if `anew`.
@@ -131,16 +132,16 @@ impl Screen {
 
     /// Whether every residual is within `limit` times its scale.
     #[inline]
-    pub fn passes(&self, limit: f64) -> bool {
+    pub fn passes(&self, limit: f64, team: &Team) -> bool {
         let rows = self.residual.iter().zip(&self.scale);
         // No early exit, so that the loops are vectorised.
         !self.scale.is_empty()
-            && match self.allowance.is_empty() {
+            && team.all(match self.allowance.is_empty() {
                 true => rows.fold(true, |all, (r, scale)| all & (r.abs() <= limit * scale)),
                 false => (rows.zip(&self.allowance)).fold(true, |all, ((r, scale), allowance)| {
                     all & (r.abs() <= limit * scale * allowance)
                 }),
-            }
+            })
     }
 
     /// Lets residuals like the present ones pass `limit` with room to spare.

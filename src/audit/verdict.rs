@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::linear::Fresh;
 use crate::memory;
 use crate::problem::{Checked, Refusal};
+use crate::team::{Place, Team};
 
 /// Of a solve, in tolerances. Only the order of magnitude counts.
 const ACCURACY: f64 = 1e-2;
@@ -58,12 +59,13 @@ impl Verdict {
         case: Case<'_>,
         counts: &dyn Fn(usize) -> bool,
         limit: f64,
-    ) -> Result<Option<(usize, f64)>, Error> {
+    ) -> Result<Option<(Place, f64)>, Error> {
+        let team = &problem.options.team;
         memory::refill(&mut self.correction, case.residual.iter().copied())?;
         if !factor(fresh, problem, case, case.step)?
             || !fresh.solve(&mut self.correction, ACCURACY, problem.options)?
         {
-            return Ok(self.weigh_blindly(case));
+            return Ok(self.weigh_blindly(case, team));
         }
         let error = |j: usize| (j, self.correction[j].abs() / case.tolerance[j]);
         let worst = (0..case.at.y.len())
@@ -71,6 +73,7 @@ impl Verdict {
             .map(error)
             .filter(|&(_, error)| error > limit && error.is_finite())
             .max_by(|a, b| a.1.total_cmp(&b.1));
+        let worst = team.worst(worst);
         let Some((j, error)) = worst else {
             return Ok(None);
         };
@@ -83,14 +86,16 @@ impl Verdict {
     }
 
     /// Without a matrix, only a gross residual counts. It may well have drowned the differences.
-    fn weigh_blindly(&mut self, case: Case<'_>) -> Option<(usize, f64)> {
+    fn weigh_blindly(&mut self, case: Case<'_>, team: &Team) -> Option<(Place, f64)> {
         let ratio = |(r, scale): (&f64, &f64)| (r.abs() / scale).min(1.0 / f64::EPSILON);
         let ratios = case.residual.iter().zip(case.scale).enumerate();
-        let (j, error) = (ratios.filter(|(_, (r, _))| **r != 0.0))
+        let worst = (ratios.filter(|(_, (r, _))| **r != 0.0))
             .map(|(j, row)| (j, ratio(row)))
-            .max_by(|a, b| a.1.total_cmp(&b.1))?;
-        self.correction[j] = error * case.tolerance[j];
-        (error > GROSS).then_some((j, error))
+            .max_by(|a, b| a.1.total_cmp(&b.1));
+        if let Some((j, error)) = worst {
+            self.correction[j] = error * case.tolerance[j];
+        }
+        team.worst(worst).filter(|&(_, error)| error > GROSS)
     }
 
     /// Whether most of the correction to `j` is left after this `share` of it. Where an equation is
@@ -100,7 +105,7 @@ impl Verdict {
         fresh: &mut Fresh,
         problem: &mut Checked<'_>,
         Case { at, step, .. }: Case<'_>,
-        j: usize,
+        j: Place,
         share: f64,
     ) -> Result<bool, Error> {
         let ([y, yp, r], correction) = (&mut self.work, &self.correction);
@@ -113,7 +118,11 @@ impl Verdict {
         if Refusal::if_fatal(fresh.residual(problem, Point { y, yp, ..at }, r))?.is_none() {
             return Ok(true);
         }
-        Ok(fresh.solve(r, ACCURACY, problem.options)? && r[j] / correction[j] > 0.25)
+        Ok(fresh.solve(r, ACCURACY, problem.options)?
+            && problem
+                .options
+                .team
+                .holds_at(j, |j| r[j] / correction[j] > 0.25))
     }
 
     /// A variable has a high index if its response to the residual grows as the step shrinks.
@@ -124,13 +133,14 @@ impl Verdict {
         case: Case<'_>,
     ) -> Result<(), Error> {
         let (n, [long, short, b]) = (case.at.y.len(), &mut self.work);
+        let first = problem.options.team.first();
         for (response, step) in [(&mut *long, case.step), (&mut *short, case.step / 100.0)] {
             memory::refill_with_zeros(response, n)?;
             if !factor(fresh, problem, case, step)? {
                 continue;
             }
             for direction in 0..3 {
-                let push = |(i, scale): (usize, &f64)| scale * scatter(i, direction);
+                let push = |(i, scale): (usize, &f64)| scale * scatter(first + i, direction);
                 memory::refill(b, case.scale.iter().enumerate().map(push))?;
                 if b.len() == n && fresh.solve(b, ACCURACY, problem.options)? {
                     (response.iter_mut().zip(&*b)).for_each(|(sum, x)| *sum += x.abs());

@@ -51,6 +51,53 @@ impl Differentiator {
         weights: Weights<'_>,
         increment: impl Fn(&Checked<'_>, usize) -> f64,
     ) -> Result<&SparseMatrix, Refusal> {
+        match problem.options.team.is_shared() {
+            true => self.evaluate_share(problem, at, r0, weights, increment)?,
+            false => self.evaluate_here(problem, at, r0, weights, increment)?,
+        }
+        Ok(self.matrix().expect("it has been evaluated"))
+    }
+
+    /// The rows of one rank. Its ghosts are further unknowns, whose own rows are zero.
+    fn evaluate_share(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        r0: &[f64],
+        weights: Weights<'_>,
+        increment: impl Fn(&Checked<'_>, usize) -> f64,
+    ) -> Result<(), Refusal> {
+        let (team, n) = (&problem.options.team, at.y.len());
+        let (y, yp) = (
+            &team.extended(n, |j| at.y[j])?,
+            &team.extended(n, |j| at.yp[j])?,
+        );
+        let increments = team.extended(n, |j| increment(problem, j))?;
+        let columns;
+        let weights = match weights {
+            Weights::PerColumn { y, yp } => {
+                columns = [team.extended(n, |j| y[j])?, team.extended(n, |j| yp[j])?];
+                let [y, yp] = &columns;
+                Weights::PerColumn { y, yp }
+            }
+            uniform => uniform,
+        };
+        let mut r = memory::filled(0.0, y.len())?;
+        r[..n].copy_from_slice(r0);
+        let at = Point { y, yp, ..at };
+        let outcome =
+            team.alone(|| self.evaluate_here(problem, at, &r, weights, |_, j| increments[j]));
+        problem.agree(Callee::JACOBIAN, at.t, outcome)
+    }
+
+    fn evaluate_here(
+        &mut self,
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        r0: &[f64],
+        weights: Weights<'_>,
+        increment: impl Fn(&Checked<'_>, usize) -> f64,
+    ) -> Result<(), Refusal> {
         problem.options.interrupt.check()?;
         let n = at.y.len();
         let exact = self.try_exact(problem, at, weights);
@@ -61,7 +108,7 @@ impl Differentiator {
         }
         let matrix = self.matrix().expect("both ways leave a matrix");
         match matrix.first_non_finite() {
-            None => Ok(matrix),
+            None => Ok(()),
             Some(((row, column), value)) => {
                 let setback = Setback::non_finite(Callee::JACOBIAN, at.t, row, Some(column), value);
                 Err(Refusal::Retry(setback))

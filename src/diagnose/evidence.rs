@@ -23,6 +23,8 @@ pub(crate) struct Evidence<'e> {
     pub step_size: f64,
     /// The last Newton correction, which estimates the local error, times the error weights.
     pub weighted_errors: &'e [f64],
+    /// The sum of their squares on other ranks.
+    pub error_elsewhere: f64,
     /// The last recoverable failure of a callback in this call.
     pub setback: Option<&'e Setback>,
     pub stats: &'e Stats,

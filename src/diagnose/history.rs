@@ -43,9 +43,9 @@ pub(super) fn dominant_error(evidence: &Evidence<'_>, options: &Options) -> Opti
     .filter(|&(variable, _)| !options.excludes(variable));
     let (variable, largest) = tested.clone().max_by(|a, b| a.1.total_cmp(&b.1))?;
     let sum: f64 = tested.map(|(_, error)| (error / largest).powi(2)).sum();
-    let share = sum.recip();
+    let share = (sum + evidence.error_elsewhere / largest / largest).recip();
     // An error far within the tolerance is not what holds the step down.
-    let dominates = evidence.y.len() > 1 && share > 0.8 && largest > 0.01;
+    let dominates = options.team.global_len(evidence.y.len()) > 1 && share > 0.8 && largest > 0.01;
     let value = *evidence.y.get(variable).filter(|_| dominates)?;
     let allowed = evidence.tolerances.allowed(variable, value);
     let advice = if evidence.steps_since_start == 0 {

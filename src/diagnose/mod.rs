@@ -43,7 +43,8 @@ pub(crate) fn explain(problem: &mut Checked<'_>, evidence: &Evidence<'_>) -> Vec
     // The trial points are ours, so an error there must not replace the run's own. What was found
     // until then stands.
     // Rewritten equations have been examined already, and their rows are not the user's.
-    if !options.rewritten {
+    // A rank has only some of the rows.
+    if !options.rewritten && !options.team.is_shared() {
         let _ = examine(problem, evidence, &mut findings);
     }
     findings.extend(history::no_preconditioner(evidence, options, provided));

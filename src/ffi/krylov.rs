@@ -128,7 +128,7 @@ impl Guarding {
                     spent[k] += (read(mem, COUNTERS[k]) - before[k]) as u64;
                 }
                 // After a fatal failure, the next callback ends the run.
-                if verdict.unwrap_or(true) {
+                if verdict.map_err(|why| guard.excuse(why)).unwrap_or(true) {
                     return 0;
                 }
             }
@@ -136,8 +136,10 @@ impl Guarding {
                 guard.take_over(read(mem, IDAGetCurrentTime));
             }
             system.preconditioned = true;
-            let (iterations, converged) =
-                (guard.solve(&mut system, values_mut(x), self.isa)).unwrap_or((0, false));
+            let solved = guard.solve(&mut system, values_mut(x), self.isa);
+            let (iterations, converged) = solved
+                .map_err(|why| guard.excuse(why))
+                .unwrap_or((0, false));
             content.iterations.write(iterations.max(1) as c_int);
             if converged {
                 0
@@ -212,14 +214,21 @@ impl IdaOperators {
             values_mut(input).copy_from_slice(v);
             let flag = call(input, output);
             v.copy_from_slice(values(output));
-            if flag == 0 { Ok(()) } else { Err(Interrupted) }
+            if flag == 0 {
+                Ok(())
+            } else {
+                Err(Interrupted(None))
+            }
         }
     }
 }
 
 impl Operators for IdaOperators {
     fn multiply(&mut self, v: &mut [f64]) -> Result<(), Interrupted> {
-        let (mem, multiply) = (self.content.mem, self.content.multiply.ok_or(Interrupted)?);
+        let (mem, multiply) = (
+            self.content.mem,
+            self.content.multiply.ok_or(Interrupted(None))?,
+        );
         // SAFETY: the call that the solver itself makes, on two other vectors of the same family.
         self.in_place(v, |input, output| unsafe { multiply(mem, input, output) })
     }

@@ -89,7 +89,7 @@ impl LinearSolver {
         let guarding = match plan.guarded {
             None => None,
             Some((isa, step_limit)) => Some(Guarding {
-                guard: KrylovGuard::new(step_limit),
+                guard: KrylovGuard::new(step_limit, vectors.team().clone()),
                 vectors: [vectors.vector()?, vectors.vector()?],
                 isa,
                 spent: [0; 3],

@@ -6,6 +6,8 @@
 mod attach;
 #[cfg(feature = "_c-problems")]
 pub(crate) mod c_problems;
+#[cfg(feature = "mpi")]
+mod communicator;
 mod context;
 mod counters;
 mod extras;
@@ -27,11 +29,14 @@ pub(crate) mod plain_callbacks;
 mod probe;
 mod quirks;
 mod setup;
+mod shared_ops;
 mod sys;
 mod trampolines;
 mod vector;
 mod vector_ops;
 
+#[cfg(feature = "mpi")]
+pub(crate) use communicator::{Communicator, Unreachable};
 pub(crate) use integrator::Integrator;
 pub(crate) use probe::Probe;
 #[cfg(feature = "reference")]

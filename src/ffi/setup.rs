@@ -7,6 +7,7 @@ use std::ptr::NonNull;
 use super::context::Context;
 use super::integrator::{Integrator, Memory, SharedBox};
 use super::quirks;
+use super::shared_ops;
 use super::sys::*;
 use super::trampolines::{self, Shared};
 use super::vector::{Family, values_mut};
@@ -15,6 +16,7 @@ use crate::error::Error;
 use crate::linear::Plan;
 use crate::memory::{self, OutOfMemory, rehearse};
 use crate::problem::{InitCond, Kernels, Options, Provided};
+use crate::team::Team;
 
 impl Integrator {
     /// An integrator for `n` unknowns. Call `restart` before anything else.
@@ -28,18 +30,23 @@ impl Integrator {
         options.validate_for_ida(n, provided)?;
         let context = Context::new()?;
         context.set_listener(provided.messages);
-        let family = |len| {
+        let family = |len, team: Team| {
             let arithmetic = match options.kernels {
                 Kernels::Stock => vector_ops::stock(),
                 _ => vector_ops::tuned(len, options.isa, plan.keeps_bits()),
             };
-            Family::new(len, arithmetic, context.raw())
+            let arithmetic = match team.is_shared() {
+                true => shared_ops::over(arithmetic, plan.keeps_bits()),
+                false => arithmetic,
+            };
+            Family::new(len, arithmetic, team, context.raw())
         };
-        let mut vectors = family(n)?;
+        let mut vectors = family(n, options.team.clone())?;
         if options.safeguards() && (provided.quadratures || options.sensitivity_count() > 0) {
             vectors.route_norms();
         }
-        let integrals = provided.quadratures.then(|| family(options.quadratures));
+        let integrals =
+            (provided.quadratures).then(|| family(options.quadratures, Team::default()));
         let integrals = integrals.transpose()?;
         let (y, yp) = (vectors.first(), vectors.vector()?);
         let before = [vectors.vector()?, vectors.vector()?];

@@ -103,6 +103,7 @@ unsafe fn guard(
     let shared = unsafe { &*user_data.cast::<Shared>() };
     // After a refused allocation vectors overlap, so `call` must not make its slices.
     let (Some(mut callbacks), Ok(())) = (shared.callbacks.get(), shared.vectors.check()) else {
+        shared.vectors.team().give_up(None);
         return Reply::Halt as c_int;
     };
     // SAFETY: `Integrator::call` holds the unique borrow that this pointer came from, and IDA runs
@@ -116,6 +117,8 @@ unsafe fn guard(
         });
     if reply == Reply::Halt {
         shared.callbacks.set(None);
+        // IDA may take norms on its way out, which must not pair up with those of other ranks.
+        shared.vectors.team().give_up(None);
     }
     reply as c_int
 }

@@ -11,6 +11,7 @@ use std::slice;
 use super::order_vote::OrderVote;
 use super::sys::*;
 use crate::memory::{self, OutOfMemory};
+use crate::team::Team;
 
 /// All the vectors of one length in one integrator. It owns them, including those that C has
 /// cloned, and frees them together.
@@ -22,6 +23,8 @@ struct Pool {
     ops: _generic_N_Vector_Ops,
     context: SUNContext,
     len: usize,
+    /// The ranks that hold the rest of each vector.
+    team: Team,
     /// The first vector made, which is never handed back.
     first: Cell<N_Vector>,
     /// An allocation has failed, and some vector shares the data of `first`.
@@ -50,6 +53,7 @@ impl Family {
     pub fn new(
         len: usize,
         arithmetic: _generic_N_Vector_Ops,
+        team: Team,
         context: SUNContext,
     ) -> Result<Self, OutOfMemory> {
         let ops = _generic_N_Vector_Ops {
@@ -62,6 +66,7 @@ impl Family {
             ops,
             context,
             len,
+            team,
             first: Cell::new(ptr::null_mut()),
             starved: Cell::new(false),
             waived: Cell::new(ptr::null_mut()),
@@ -82,6 +87,10 @@ impl Family {
 
     pub fn len(&self) -> usize {
         self.pool().len
+    }
+
+    pub fn team(&self) -> &Team {
+        &self.pool().team
     }
 
     /// The vector that the family was made with.
@@ -268,6 +277,13 @@ unsafe extern "C" fn destroy(vector: N_Vector) {
         let with_data = (*node).storage.capacity() > 0;
         (*node).next_spare = pool.spare[usize::from(with_data)].replace(node);
     }
+}
+
+/// # Safety
+/// `vector` belongs to a family that lives during `'v`.
+pub(super) unsafe fn team_of<'v>(vector: N_Vector) -> &'v Team {
+    // SAFETY: the caller's promise; the table of such a vector is the start of its pool.
+    unsafe { &(*(*vector).ops.cast::<Pool>()).team }
 }
 
 /// See [`Family::waive_next_norm`].

@@ -5,6 +5,7 @@
 
 use super::Isa;
 use crate::memory::{self, OutOfMemory};
+use crate::team::Team;
 
 /// The iterations between restarts.
 const CYCLE: usize = 20;
@@ -39,11 +40,12 @@ impl Gmres {
     pub fn solve<E: From<OutOfMemory>>(
         &mut self,
         isa: Isa,
+        team: &Team,
         x: &mut [f64],
         goal: Goal,
         mut apply: impl FnMut(&[f64], &mut [f64]) -> Result<(), E>,
     ) -> Result<Reached, E> {
-        let mut residual = norm(isa, x);
+        let mut residual = norm(isa, team, x);
         let error = if residual == 0.0 { 0.0 } else { f64::INFINITY };
         let mut reached = Reached {
             error,
@@ -68,7 +70,7 @@ impl Gmres {
                 let (known, next) = self.basis.split_at_mut(small.len + 1);
                 apply(&known[small.len], &mut next[0])?;
                 reached.iterations += 1;
-                let (column, rest) = orthogonalise(isa, known, &mut next[0]);
+                let (column, rest) = orthogonalise(isa, team, known, &mut next[0]);
                 if !small.push(column) {
                     reached.error = f64::INFINITY;
                     return Ok(reached);
@@ -89,7 +91,7 @@ impl Gmres {
             if done {
                 return Ok(reached);
             }
-            reached.solution_norm = norm(isa, x);
+            reached.solution_norm = norm(isa, team, x);
             let shares = small.residual_direction();
             let (first, others) = self.basis.split_at_mut(1);
             first[0].iter_mut().for_each(|value| *value *= shares[0]);
@@ -185,12 +187,12 @@ impl Projection {
 
 /// Takes from `vector` its components along the basis. Gives those followed by the norm of what is
 /// left, and that norm.
-fn orthogonalise(isa: Isa, basis: &[Vec<f64>], vector: &mut [f64]) -> (Short, f64) {
+fn orthogonalise(isa: Isa, team: &Team, basis: &[Vec<f64>], vector: &mut [f64]) -> (Short, f64) {
     let mut column = [0.0; CYCLE + 1];
-    column[0] = dot(isa, &basis[0], vector);
+    column[0] = team.sum(dot(isa, &basis[0], vector));
     for (k, known) in basis.iter().enumerate() {
         let next = basis.get(k + 1).map(Vec::as_slice);
-        column[k + 1] = subtract_and_dot(isa, vector, column[k], known, next);
+        column[k + 1] = team.sum(subtract_and_dot(isa, vector, column[k], known, next));
     }
     column[basis.len()] = column[basis.len()].sqrt();
     (column, column[basis.len()])
@@ -221,8 +223,9 @@ fn length(short: &[f64]) -> f64 {
     short.iter().map(|x| x * x).sum::<f64>().sqrt()
 }
 
-pub(crate) fn norm(isa: Isa, x: &[f64]) -> f64 {
-    dot(isa, x, x).sqrt()
+#[track_caller]
+pub(crate) fn norm(isa: Isa, team: &Team, x: &[f64]) -> f64 {
+    team.sum(dot(isa, x, x)).sqrt()
 }
 
 /// In interleaved sums, which are the same on every instruction set.

@@ -34,32 +34,37 @@ impl Ilu {
         5 * pattern.len() / 2 + 4 * pattern.dim()
     }
 
-    pub fn new(pattern: &Pattern) -> Result<Self, OutOfMemory> {
-        let (n, by_row) = (pattern.dim(), pattern.transposed()?);
+    /// The last `ghosts` unknowns are those of other ranks. They count in products with the matrix, but
+    /// have no rows and no part in the factors.
+    pub fn new(pattern: &Pattern, ghosts: usize) -> Result<Self, OutOfMemory> {
+        let (all, by_row) = (pattern.dim(), pattern.transposed()?);
+        let n = all - ghosts;
         let matrix = Rows::new(&by_row, n, |_, _| true)?;
+        let upper = Rows::new(&by_row, n, |i, j| j > i && j < n)?;
         // On a 3-D mesh of spacing h, the best share falls short of 1 by about 18·h².
         let shortfall = 18.0 / (n as f64).cbrt().powi(2);
         Ok(Self {
             compensation: 1.0 - shortfall.min(0.05),
-            runs: Run::all(n, |i| matrix.repeats(i))?,
+            runs: Run::all(n, |i| matrix.repeats(i) && upper.repeats(i))?,
             matrix,
             lower: Rows::new(&by_row, n, |i, j| j < i)?,
-            upper: Rows::new(&by_row, n, |i, j| j > i)?,
+            upper,
             row_scales: memory::filled(0.0, n)?,
-            sizes: memory::filled(0.0, n)?,
-            marks: memory::filled(0, n)?,
-            work: memory::filled(0.0, n)?,
+            sizes: memory::filled(0.0, all)?,
+            marks: memory::filled(0, all)?,
+            work: memory::filled(0.0, all)?,
         })
     }
 
     /// `size(j)` is a typical change of unknown `j`. Gives `false` if a pivot is next to zero.
     pub fn factor(&mut self, matrix: &SparseMatrix, size: impl Fn(usize) -> f64) -> bool {
-        let n = self.sizes.len();
-        self.marks.copy_from_slice(&self.matrix.starts[..n]);
-        for j in 0..n {
+        let n = self.row_scales.len();
+        self.marks[..n].copy_from_slice(&self.matrix.starts[..n]);
+        for j in 0..self.sizes.len() {
             self.sizes[j] = size(j).max(f64::MIN_POSITIVE);
             let values = &matrix.values[matrix.pattern.span(j)];
-            for (&row, value) in matrix.pattern.column(j).iter().zip(values) {
+            let entries = matrix.pattern.column(j).iter().zip(values);
+            for (&row, value) in entries.take_while(|&(&row, _)| (row as usize) < n) {
                 let place = &mut self.marks[row as usize];
                 self.matrix.values[*place as usize] = value * self.sizes[j];
                 *place += 1;
@@ -126,7 +131,7 @@ impl Ilu {
         self.solve_upper(x);
     }
 
-    /// The matrix of that system times `v`.
+    /// The matrix of that system times `v`, which includes the ghosts.
     pub fn apply(&self, v: &[f64], x: &mut [f64]) {
         for run in &self.runs {
             self.matrix.multiply(run, v, x);
@@ -174,7 +179,7 @@ mod tests {
             let mut x = vec![0.0; N];
             (matrix.entries()).for_each(|((i, j), value)| x[i] += value * exact[j]);
 
-            let (mut ilu, mut product) = (Ilu::new(&matrix.pattern).unwrap(), vec![0.0; N]);
+            let (mut ilu, mut product) = (Ilu::new(&matrix.pattern, 0).unwrap(), vec![0.0; N]);
             assert!(ilu.factor(&matrix, |j| 1.0 + j as f64));
             ilu.enter(&mut x);
             ilu.apply(&x, &mut product);

@@ -4,7 +4,7 @@
 use super::pattern_solver::PatternSolver;
 use crate::autodiff::{Point, Weights};
 use crate::derivatives::{Differencing, Differentiator, increments};
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::memory;
 use crate::problem::{Checked, Options, Refusal};
 use crate::structure::SparseMatrix;
@@ -58,7 +58,7 @@ impl Fresh {
         let weights = Weights::Iteration { cj: step.recip() };
         let evaluated = self.evaluate(problem, at, r0, weights).map(drop);
         match evaluated.and_then(|()| Ok(self.factor_evaluated(false, problem.options)?)) {
-            Err(Refusal::Fatal(error)) if error.kind() == ErrorKind::LimitExceeded => Ok(false),
+            Err(Refusal::Fatal(error)) if problem.options.team.can_do_without(&error) => Ok(false),
             other => other,
         }
     }

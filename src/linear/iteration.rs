@@ -137,11 +137,15 @@ impl Linear {
                 remedy,
             )?;
             self.lu = Lu::Elsewhere;
-            self.lu = Lu::Incomplete(Box::new(Ilu::new(pattern)?), pattern.len());
+            self.lu = Lu::Incomplete(
+                Box::new(Ilu::new(pattern, problem.options.team.ghosts())?),
+                pattern.len(),
+            );
         }
-        let allowed = |j| problem.tolerances.allowed(j, at.y[j]);
+        // The size of a ghost has no part in the factors.
+        let allowed = |j| (at.y.get(j)).map_or(1.0, |&y| problem.tolerances.allowed(j, y));
         match &mut self.lu {
-            Lu::Incomplete(ilu, _) => Ok(ilu.factor(matrix, allowed)),
+            Lu::Incomplete(ilu, _) => Ok(problem.options.team.all(ilu.factor(matrix, allowed))),
             _ => Ok(false),
         }
     }

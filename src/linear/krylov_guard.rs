@@ -8,6 +8,7 @@
 use crate::autodiff::scatter;
 use crate::kernels::{Gmres, Goal, Isa, Reached, norm};
 use crate::memory::{self, OutOfMemory};
+use crate::team::Team;
 
 /// The error that a solve may leave, as a multiple of what IDA asks. That is two tolerances of y.
 const SLACK: f64 = 120.0;
@@ -28,11 +29,11 @@ pub(crate) trait Operators {
 }
 
 /// A callback failed, or memory ran out.
-pub(crate) struct Interrupted;
+pub(crate) struct Interrupted(pub Option<OutOfMemory>);
 
 impl From<OutOfMemory> for Interrupted {
-    fn from(_: OutOfMemory) -> Self {
-        Self
+    fn from(refused: OutOfMemory) -> Self {
+        Self(Some(refused))
     }
 }
 
@@ -84,15 +85,17 @@ pub(crate) struct KrylovGuard {
     failed_step: u64,
     /// The failures that a crawl may take.
     patience: u64,
+    team: Team,
     gmres: Gmres,
     work: [Vec<f64>; 2],
 }
 
 impl KrylovGuard {
-    pub fn new(step_limit: usize) -> Self {
+    pub fn new(step_limit: usize, team: Team) -> Self {
         let patience = (step_limit as u64 / 4).max(HOPELESS);
         Self {
             patience,
+            team,
             ..Self::default()
         }
     }
@@ -138,27 +141,35 @@ impl KrylovGuard {
         let [error, direction] = &mut self.work;
         memory::refill(direction, x.iter().zip(system.weights).map(|(x, w)| x * w))?;
         memory::refill_with_zeros(error, x.len())?;
-        let size = norm(isa, direction);
+        let size = norm(isa, &self.team, direction);
         if size.is_normal() {
             combine(error, x, |_, x| x / size);
             system.operators.multiply(error)?;
         }
         combine(error, system.b, |product, b| b - size * product);
         system.weigh(error)?;
-        let residual = norm(isa, error);
+        let residual = norm(isa, &self.team, error);
         combine(error, &self.gains, |r, gain| r / gain);
-        let by_equation = norm(isa, error);
+        let by_equation = norm(isa, &self.team, error);
         // The gains overlook a smooth error, which a few iterations bring out.
         let goal = Goal {
             absolute: f64::INFINITY,
             relative: 1.0,
             iterations: 3,
         };
-        let reached = solve_scaled(&mut self.gmres, system, &self.gains, error, goal, isa)?;
+        let reached = solve_scaled(
+            (&mut self.gmres, &self.team),
+            system,
+            &self.gains,
+            error,
+            goal,
+            isa,
+        )?;
         let error = by_equation.max(reached.solution_norm);
         // An equation that is at rest now may carry the next residual.
         let inverse_squares = self.gains.iter().map(|gain| gain.powi(-2));
-        let weakness = (inverse_squares.sum::<f64>() / x.len() as f64).sqrt();
+        let weakness =
+            (self.team.sum(inverse_squares.sum()) / self.team.global_len(x.len()) as f64).sqrt();
         self.amplification = weakness.max(error / residual);
         Ok(error <= SLACK * system.tolerance)
     }
@@ -180,12 +191,26 @@ impl KrylovGuard {
             relative: 0.1,
             iterations: 100,
         };
-        let reached = solve_scaled(&mut self.gmres, system, &self.gains, x, goal, isa)?;
+        let reached = solve_scaled(
+            (&mut self.gmres, &self.team),
+            system,
+            &self.gains,
+            x,
+            goal,
+            isa,
+        )?;
         combine(x, system.weights, |x, weight| x / weight);
         self.measured
             .iter_mut()
             .for_each(|(_, solves)| *solves += 1);
         Ok((reached.iterations, reached.error <= system.tolerance))
+    }
+
+    /// A single process can go on without the guard's memory, but one rank of several cannot.
+    pub fn excuse(&self, Interrupted(refused): Interrupted) {
+        if let Some(refused) = refused {
+            self.team.give_up(Some(&refused.into()));
+        }
     }
 
     pub fn take_over(&mut self, t: f64) {
@@ -209,10 +234,11 @@ impl KrylovGuard {
         let (n, [direction, product]) = (system.b.len(), &mut self.work);
         memory::refill_with_zeros(&mut self.gains, n)?;
         memory::refill_with_zeros(product, n)?;
+        let first = self.team.first();
         for draw in 0..draws {
             let share = |j| scatter(j, 2 * draw).copysign(scatter(j, 2 * draw + 1) - 0.75);
-            memory::refill(direction, (0..n).map(share))?;
-            let size = norm(isa, direction);
+            memory::refill(direction, (first..first + n).map(share))?;
+            let size = norm(isa, &self.team, direction);
             direction.iter_mut().for_each(|share| *share /= size);
             system.apply(direction, product)?;
             combine(&mut self.gains, &*product, |gain, moved| {
@@ -232,14 +258,14 @@ fn fall(then: f64, cj: f64) -> f64 {
 }
 
 fn solve_scaled(
-    gmres: &mut Gmres,
+    (gmres, team): (&mut Gmres, &Team),
     system: &mut NewtonSystem,
     gains: &[f64],
     x: &mut [f64],
     goal: Goal,
     isa: Isa,
 ) -> Result<Reached, Interrupted> {
-    gmres.solve(isa, x, goal, |v, product| {
+    gmres.solve(isa, team, x, goal, |v, product| {
         system.apply(v, product)?;
         combine(product, gains, |product, gain| product / gain);
         Ok(())

@@ -7,6 +7,7 @@ mod lean_solver;
 mod pattern_solver;
 mod plan;
 mod rate_matrix;
+mod shared_solver;
 #[cfg(test)]
 mod tests;
 

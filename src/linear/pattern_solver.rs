@@ -1,6 +1,7 @@
 //! Solving with a matrix on a growing pattern: by LU, or where the factors would be too large or
 //! slow, by GMRES with an incomplete LU.
 
+use super::shared_solver::SharedSolver;
 use crate::error::Error;
 use crate::kernels::{FactorError, Gmres, Goal, Ilu, PatternLu};
 use crate::problem::Options;
@@ -33,6 +34,7 @@ enum Route {
     Direct(PatternLu),
     /// With whether the incomplete factors are sound.
     Iterative(Box<(Ilu, Gmres)>, bool),
+    Shared(Box<SharedSolver>),
 }
 
 impl PatternSolver {
@@ -49,6 +51,7 @@ impl PatternSolver {
         match &mut self.route {
             _ if !same_pattern || self.patient => *self = Self::new(self.always_sparse),
             Route::Direct(lu) => lu.reset(),
+            Route::Shared(_) => self.route = Route::Undecided,
             _ => {}
         }
     }
@@ -57,7 +60,7 @@ impl PatternSolver {
         match &self.route {
             Route::Undecided => None,
             Route::Direct(lu) => lu.used(),
-            Route::Iterative(..) => Some(LinSolverUsed::Krylov),
+            Route::Iterative(..) | Route::Shared(_) => Some(LinSolverUsed::Krylov),
         }
     }
 
@@ -78,6 +81,13 @@ impl PatternSolver {
         size: impl Fn(usize) -> f64,
         options: &Options,
     ) -> Result<(), FactorError> {
+        if options.team.is_shared() && matches!(self.route, Route::Undecided) {
+            self.route = Route::Shared(Box::default());
+        }
+        if let Route::Shared(solver) = &mut self.route {
+            self.stats.prec_evals += 1;
+            return solver.factor(matrix, &size, options);
+        }
         let (pattern, limit) = (&matrix.pattern, options.limits.matrix_entries());
         let iterative_entries = Ilu::entries(pattern) + Gmres::VECTORS * pattern.dim();
         let may_iterate = !self.always_sparse && iterative_entries <= limit;
@@ -106,7 +116,8 @@ impl PatternSolver {
             }
         }
         if let Route::Undecided = self.route {
-            self.route = Route::Iterative(Box::new((Ilu::new(pattern)?, Gmres::default())), false);
+            self.route =
+                Route::Iterative(Box::new((Ilu::new(pattern, 0)?, Gmres::default())), false);
         }
         if let Route::Iterative(parts, sound) = &mut self.route {
             self.stats.prec_evals += 1;
@@ -158,10 +169,6 @@ impl PatternSolver {
     ) -> Result<bool, Error> {
         /// A mesh of a million takes a quarter of this for each digit.
         const ITERATIONS_PER_DIGIT: f64 = 80.0;
-        let Route::Iterative(parts, true) = &mut self.route else {
-            return Ok(false);
-        };
-        let (ilu, gmres) = &mut **parts;
         let effort = if self.refused.is_some() { 5.0 } else { 1.0 };
         let iterations = (effort * ITERATIONS_PER_DIGIT * (-accuracy.log10()).max(1.0)) as usize;
         let goal = Goal {
@@ -169,9 +176,16 @@ impl PatternSolver {
             relative: accuracy,
             iterations,
         };
+        let (ilu, gmres) = match &mut self.route {
+            Route::Iterative(parts, true) => &mut **parts,
+            Route::Shared(solver) => {
+                return solver.solve(matrix, (b, x), goal, options, &mut self.stats);
+            }
+            _ => return Ok(false),
+        };
         x.copy_from_slice(b);
         ilu.enter(x);
-        let reached = gmres.solve::<Error>(options.isa, x, goal, |v, product| {
+        let reached = gmres.solve::<Error>(options.isa, &options.team, x, goal, |v, product| {
             options.interrupt.check()?;
             ilu.apply(v, product);
             Ok(())

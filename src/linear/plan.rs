@@ -79,7 +79,10 @@ impl Plan {
                 method,
                 maxl: asked.maxl.unwrap_or(0),
                 max_restarts,
-                own_cycle: method == Krylov::Gmres && max_restarts == 0 && !stock,
+                own_cycle: method == Krylov::Gmres
+                    && max_restarts == 0
+                    && !stock
+                    && !options.team.is_shared(),
                 guarded: options
                     .safeguards()
                     .then_some((options.isa, options.max_steps.unwrap_or(500))),

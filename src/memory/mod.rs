@@ -1,5 +1,7 @@
 //! Allocation that reports failure instead of aborting, for every size that a user chooses.
 
+#[cfg(any(test, feature = "_refusals"))]
+pub mod refusals;
 #[cfg(test)]
 mod tests;
 
@@ -22,8 +24,8 @@ impl OutOfMemory {
 /// Makes room for `additional` more values.
 pub(crate) fn reserve<T>(vec: &mut Vec<T>, additional: usize) -> Result<(), OutOfMemory> {
     let refused = OutOfMemory::of::<T>(vec.len().saturating_add(additional));
-    #[cfg(test)]
-    if additional > vec.capacity() - vec.len() && tests::refuses() {
+    #[cfg(any(test, feature = "_refusals"))]
+    if additional > vec.capacity() - vec.len() && refusals::refuses() {
         return Err(refused);
     }
     vec.try_reserve(additional).map_err(|_| refused)
@@ -31,8 +33,8 @@ pub(crate) fn reserve<T>(vec: &mut Vec<T>, additional: usize) -> Result<(), OutO
 
 /// `Vec::with_capacity`.
 pub(crate) fn with_capacity<T>(len: usize) -> Result<Vec<T>, OutOfMemory> {
-    #[cfg(test)]
-    if tests::refuses() {
+    #[cfg(any(test, feature = "_refusals"))]
+    if refusals::refuses() {
         return Err(OutOfMemory::of::<T>(len));
     }
     let mut vec = Vec::new();

@@ -1,22 +1,11 @@
-//! Refuses each allocation of a run in turn, which a real shortage cannot be made to do.
+//! Refuses each allocation of a run in turn.
 
-use std::cell::Cell;
 use std::fmt::Debug;
 
+use super::refusals::ALLOWED;
 use crate::{
     Action, Builder, Error, ErrorKind, Ida, InitCond, LinSolver, Model, Objective, Scalar,
 };
-
-thread_local! {
-    /// How many allocations succeed before one is refused.
-    static ALLOWED: Cell<Option<usize>> = const { Cell::new(None) };
-}
-
-pub(super) fn refuses() -> bool {
-    let allowed = ALLOWED.get();
-    ALLOWED.set(allowed.and_then(|count| count.checked_sub(1)));
-    allowed == Some(0)
-}
 
 /// Each refusal must give `OutOfMemory`, and leave a solver that works as a new one does.
 fn refuse_each_allocation<D: 'static, T: PartialEq + Debug>(

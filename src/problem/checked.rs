@@ -436,6 +436,65 @@ impl<'p> Checked<'p> {
         output: &mut [f64],
         call: impl FnOnce(&mut dyn System, &mut [f64]) -> anyhow::Result<()>,
     ) -> Result<(), Refusal> {
+        match self.options.team.is_shared() {
+            true => self.fill_in_step(callee, t, output, call),
+            false => self.fill_here(callee, t, output, call),
+        }
+    }
+
+    /// All ranks get the worst outcome, and the sum of their shares of a root function or an integrand.
+    #[cold]
+    #[inline(never)]
+    fn fill_in_step(
+        &mut self,
+        callee: Callee,
+        t: f64,
+        output: &mut [f64],
+        call: impl FnOnce(&mut dyn System, &mut [f64]) -> anyhow::Result<()>,
+    ) -> Result<(), Refusal> {
+        let team = &self.options.team;
+        team.check()?;
+        let outcome = self.fill_here(callee, t, output, call);
+        if team.is_alone() {
+            return outcome;
+        }
+        self.agree(callee, t, outcome)?;
+        if callee == Callee::ROOTS || callee == Callee::QUADRATURES {
+            team.combine(output, |a, b| a + b);
+        }
+        Ok(team.check()?)
+    }
+
+    /// Turns the outcome of this rank into the worst of all.
+    #[track_caller]
+    pub fn agree(
+        &self,
+        callee: Callee,
+        t: f64,
+        outcome: Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
+        let team = &self.options.team;
+        if let Err(Refusal::Fatal(_)) = outcome {
+            team.give_up(None);
+            return outcome;
+        }
+        let retrying = team.retrying_rank(outcome.is_err());
+        team.check()?;
+        outcome?;
+        retrying.map_or(Ok(()), |rank| {
+            let trouble = Trouble::Asked(anyhow::anyhow!("rank {rank} wants a smaller step"));
+            Err(Refusal::Retry(Setback { callee, t, trouble }))
+        })
+    }
+
+    #[inline(always)]
+    fn fill_here(
+        &mut self,
+        callee: Callee,
+        t: f64,
+        output: &mut [f64],
+        call: impl FnOnce(&mut dyn System, &mut [f64]) -> anyhow::Result<()>,
+    ) -> Result<(), Refusal> {
         self.options.interrupt.check()?;
         passes::fill(self.options.isa, output, UNWRITTEN);
         call(self.system, output).map_err(|error| Refusal::from_user(callee, t, error))?;

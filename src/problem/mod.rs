@@ -11,6 +11,7 @@ mod options;
 mod outcome;
 mod rewriting;
 mod rewriting_options;
+mod sharing;
 mod tolerances;
 mod validation;
 

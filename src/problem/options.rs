@@ -8,6 +8,7 @@ use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Names;
 use crate::results::Direction;
+use crate::team::Team;
 
 /// Which initial values are corrected, so that the residual is zero at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -139,6 +140,7 @@ pub(crate) struct Options {
     pub skip_safeguards: bool,
     pub limits: Limits,
     pub interrupt: Interrupt,
+    pub team: Team,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -190,6 +192,7 @@ impl Options {
         let impractical = n > LARGEST_DENSE || n * n > self.limits.matrix_entries();
         let exact = provided.model && !provided.jacobian;
         match self.linsolver.method {
+            Method::Unset if self.team.is_shared() => LinSolver::auto(),
             Method::Unset if self.kernels == Kernels::Stock => LinSolver::dense(),
             Method::Unset if impractical || exact => LinSolver::auto(),
             _ => self.linsolver.clone(),
@@ -239,7 +242,7 @@ impl Options {
 
     /// IDA's vector of constraints, unless there are none.
     pub fn constraint_codes(&self, n: usize) -> Result<Option<Vec<f64>>, OutOfMemory> {
-        if self.constraints.is_empty() {
+        if self.team.all(self.constraints.is_empty()) {
             return Ok(None);
         }
         let mut codes = memory::filled(0.0, n)?;

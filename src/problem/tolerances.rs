@@ -2,6 +2,7 @@
 
 use crate::error::{Error, require};
 use crate::names::{Names, Number};
+use crate::team::Team;
 
 const DEFAULT_ATOL: f64 = 1e-12;
 
@@ -43,9 +44,19 @@ impl Tolerances {
     }
 
     /// A positive absolute tolerance for quantities that have none of their own.
-    pub fn smallest_atol(&self) -> f64 {
+    pub fn smallest_atol(&self, team: &Team) -> f64 {
         let positive = self.atols().iter().copied().filter(|&atol| atol > 0.0);
-        positive.reduce(f64::min).unwrap_or(DEFAULT_ATOL)
+        let smallest = team.min(positive.fold(f64::INFINITY, f64::min));
+        if smallest.is_finite() {
+            smallest
+        } else {
+            DEFAULT_ATOL
+        }
+    }
+
+    /// `atol`, unless each variable has its own.
+    pub fn shared_atol(&self) -> Option<&Absolute> {
+        (!matches!(self.atol, Absolute::PerVariable(_))).then_some(&self.atol)
     }
 
     pub fn atols(&self) -> &[f64] {

@@ -27,7 +27,7 @@ impl Options {
         self.validate_events(provided)?;
         self.validate_params(provided)?;
         require!(
-            !self.exclude_algebraic || !self.algebraic.is_empty(),
+            !self.exclude_algebraic || self.team.any(!self.algebraic.is_empty()),
             "`exclude_algvar_from_error` is set, but no variable is marked algebraic; list them \
              with `algebraic_vars_idx`"
         );
@@ -255,6 +255,11 @@ impl Options {
     /// Checks the options against a problem of `n` unknowns.
     pub fn validate_size(&self, n: usize) -> Result<(), Error> {
         require!(n > 0, "y0 is empty; give at least one variable");
+        let owned = self.team.share().map_or(n, |share| share.owned);
+        require!(
+            owned == n,
+            "y0 has {n} entries, but this rank owns {owned} unknowns; give those, without the ghosts"
+        );
         let named = self.names.all().map_or(n, <[_]>::len);
         require!(
             named == n,
@@ -288,7 +293,7 @@ impl Options {
             );
         }
         require!(
-            !self.exclude_algebraic || self.algebraic.len() < n || self.rewritten,
+            !self.exclude_algebraic || self.team.any(self.algebraic.len() < n) || self.rewritten,
             "`exclude_algvar_from_error` is set and every variable is algebraic, which leaves no \
              error control; turn it off"
         );

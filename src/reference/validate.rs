@@ -83,6 +83,7 @@ impl<D> Ida<'_, D> {
             let message = "C IDA has no counterpart to the resets of `model_events`; compare a run with `rootfn` and `onroot`";
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
+        (self.engine.options.team).refuse("`compare_with_c`", "compare a run in one process")?;
         let params = memory::copied(self.params())?;
         let wrapper = Run::of_wrapper(self)?;
         let data_is_reset = reset.map(|reset| reset(self.data_mut())).is_some();

@@ -82,6 +82,11 @@ impl Engine {
         self.run.as_ref().map(|run| run.stats()).unwrap_or_default()
     }
 
+    /// Ends the run, and keeps the next from using its memory.
+    pub fn abandon(&mut self) {
+        self.run.iter_mut().for_each(|run| run.abandon());
+    }
+
     pub fn recoveries(&self) -> &[Recovery] {
         self.run.as_ref().map_or(&[], |run| run.recoveries())
     }
@@ -116,6 +121,7 @@ impl Engine {
             .interrupt
             .check()
             .map_err(|error| error.at(t))?;
+        self.options.team.require_equal("the initial time", t)?;
         let opened = (self.options.rewritten)
             .then(|| projected::open(system, &mut self.options, t, (y, yp)))
             .transpose()?;
@@ -126,7 +132,8 @@ impl Engine {
         let last = last
             .ok()
             .filter(|run| run.is_reusable() && run.len() == y.len() && alike);
-        let mut run = match last {
+        let all_reuse = self.options.team.all(last.is_some());
+        let mut run = match last.filter(|_| all_reuse) {
             Some(run) => run,
             None => Box::new(ActiveRun::new(y.len(), &self.options, system.provided())?),
         };
@@ -236,6 +243,10 @@ impl Engine {
             Goal::Time(t) => check_time("t", t)?,
             Goal::StepTowards(t) => check_time("`towards`", t)?,
         }
+        let (Goal::Time(target) | Goal::StepTowards(target)) = goal;
+        self.options
+            .team
+            .require_equal("the time to step to", target)?;
         self.drive(true, |run, options| {
             options.interrupt.check()?;
             if let (Goal::Time(t), Some(direction)) = (goal, run.direction())
@@ -256,6 +267,7 @@ impl Engine {
 
     pub fn interpolate(&mut self, system: &mut dyn System, t: f64) -> Result<Step, Error> {
         check_time("t", t)?;
+        self.options.team.require_equal("t", t)?;
         self.drive(self.by_hand, |run, options| {
             with_problem(run, system, options, |run, problem| {
                 run.interpolate(t, problem)
@@ -272,6 +284,7 @@ impl Engine {
         restart: Restart,
     ) -> Result<Step, Error> {
         check_time("t", t)?;
+        self.options.team.require_equal("t", t)?;
         let n = self.running()?.0.len() - self.options.hidden;
         require!(
             y.len() == n,
@@ -305,6 +318,7 @@ impl Engine {
 
     pub fn set_tstop(&mut self, tstop: Option<f64>) -> Result<(), Error> {
         check_ahead(tstop, 0.0, None)?;
+        self.options.team.require_alike(&[("`tstop`", &tstop)])?;
         let by_hand = self.by_hand;
         if let Ok((run, _)) = self.running() {
             let ahead = check_ahead(tstop, run.t(), run.direction());
@@ -324,6 +338,14 @@ impl Engine {
         tolerances: Tolerances,
     ) -> Result<(), Error> {
         tolerances.validate(&self.options.names)?;
+        self.options.team.require_alike(&[
+            ("`rtol`", &tolerances.rtol),
+            ("`atol`", &tolerances.shared_atol()),
+        ])?;
+        if let Some(share) = self.options.team.share() {
+            tolerances.validate_size(share.owned)?;
+        }
+        self.options.team.roll_call()?;
         let by_hand = self.by_hand;
         let Ok((run, options)) = self.running() else {
             self.options.tolerances = tolerances;

@@ -104,14 +104,15 @@ impl Euler {
                 self.converged &=
                     correction.abs() <= 1e-3 * change.abs() + f64::EPSILON * state.y[j].abs();
             }
+            self.converged = problem.options.team.all(self.converged);
             if self.converged {
                 break;
             }
         }
-        Ok(state
-            .y
-            .iter()
-            .chain(&state.yp)
-            .all(|value| value.is_finite()))
+        let mut values = state.y.iter().chain(&state.yp);
+        Ok(problem
+            .options
+            .team
+            .all(values.all(|value| value.is_finite())))
     }
 }

@@ -34,9 +34,13 @@ pub(super) fn explain(
         setback,
         messages,
     } = breakdown;
+    let error_elsewhere = match fatal {
+        None => error_elsewhere(stepper, problem.options),
+        Some(_) => 0.0,
+    };
     let (options, t, step_size) = (problem.options, stepper.t(), stepper.probe().current_step());
     let heard = pass_on(problem, &messages, t);
-    let mut error = match fatal.or(heard.err()) {
+    let mut error = match fatal.or(heard.err()).or(options.team.check().err()) {
         // The flag of a halted call says only which callback came next.
         Some(error)
             if error.kind() != ErrorKind::Callback || code >= 0 || code == IDA_ILL_INPUT =>
@@ -84,6 +88,7 @@ pub(super) fn explain(
             steps_in_call: leg.steps,
             step_size,
             weighted_errors: &weighted_errors,
+            error_elsewhere,
             setback: setback.as_ref(),
             stats: &stepper.stats(),
             tolerances: problem.tolerances,
@@ -113,6 +118,17 @@ fn weighted_errors(stepper: &mut Stepper, options: &Options) -> Option<Vec<f64>>
             .map(|(error, weight)| error * weight),
     )
     .ok()
+}
+
+/// The sum of the squares of that estimate on the other ranks.
+fn error_elsewhere(stepper: &mut Stepper, options: &Options) -> f64 {
+    if !options.team.is_shared() {
+        return 0.0;
+    }
+    let errors = weighted_errors(stepper, options).unwrap_or_default();
+    let tested = (0..errors.len()).filter(|&j| !options.excludes(j));
+    let own = tested.map(|j| errors[j].powi(2)).sum();
+    options.team.sum(own) - own
 }
 
 /// Whether a callback's last request for a retry can be what ended the run.

@@ -257,10 +257,8 @@ impl Guard {
     /// Tells why the interpolant is off at `t`.
     #[cold]
     fn classify(&mut self, scene: &mut Scene<'_, '_>, t: f64, offence: Offence) -> Finding {
-        if scene
-            .stepper
-            .is_untested(offence.variable, scene.problem.options)
-        {
+        let options = scene.problem.options;
+        if (options.team).holds_at(offence.variable, |j| scene.stepper.is_untested(j, options)) {
             return Ok(Some(Alarm {
                 t,
                 fault: Fault::Untested,
@@ -307,7 +305,8 @@ impl Guard {
         if offence.error > self.limits().verdict {
             return Ok(Some(alarm));
         }
-        let moved = scene.stepper.errors_and_weights()?.0[j].abs();
+        let errors = scene.stepper.errors_and_weights()?.0;
+        let moved = scene.problem.options.team.value_at(j, |j| errors[j].abs());
         if moved > 0.5 * offence.correction.abs() {
             return Ok(None);
         }

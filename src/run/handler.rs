@@ -23,8 +23,16 @@ pub(super) fn handle(
         _ => "`ontstop`",
     };
     let (paused, state) = run.pause(at.t, at.flag, options)?;
-    let (action, changes) =
+    let (action, mut changes) =
         (system.event(at.flag, state)).map_err(|error| callback_failed(title, at.t, error))?;
+    // What the handler of one rank asks for holds for all.
+    let team = &options.team;
+    let action = if team.any(action == Action::Stop) {
+        Action::Stop
+    } else {
+        action
+    };
+    changes.restart = team.any(changes.restart);
     obey(run, system, options, paused, at, (action, changes)).map_err(|error| {
         run.abandon();
         error.during(&format!("after {title} at t = {}", Number(at.t)))
@@ -45,6 +53,10 @@ fn obey(
     at: Arrival,
     (action, changes): (Action, Changes),
 ) -> Result<(), Error> {
+    options.team.require_alike(&[
+        ("`Event::set_tstop`", &changes.tstop),
+        ("`Event::set_tolerances`", &changes.tolerances),
+    ])?;
     let adjoint = (run.history().as_ref()).is_some_and(|history| !history.checkpoints.is_empty());
     let forward = options.sensitivity_count() > 0;
     // The backward pass needs the model as it was, even if the run ends here.

@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::linear::Fresh;
 use crate::memory;
 use crate::problem::Checked;
+use crate::team::Place;
 
 /// A row's scale can vanish by chance in one direction, but hardly in this many.
 const DIRECTIONS: u32 = 6;
@@ -44,7 +45,7 @@ pub(super) struct Limits {
 /// A variable that does not satisfy the equations.
 #[derive(Clone, Copy)]
 pub(super) struct Offence {
-    pub variable: usize,
+    pub variable: Place,
     pub correction: f64,
     /// The correction in tolerances.
     pub error: f64,
@@ -92,7 +93,9 @@ impl Inspector {
         let (t, (y, yp)) = locate(spot, stepper)?;
         let p = &problem.options.params;
         let at = Point { t, y, yp, p };
-        if self.screen.evaluate(problem, at)? && (anew || !self.screen.passes(limit)) {
+        if self.screen.evaluate(problem, at)?
+            && (anew || !self.screen.passes(limit, &problem.options.team))
+        {
             self.screen.forget_scale();
             let tolerance = |j: usize| tolerances.allowed(j, y[j].abs() + (step * yp[j]).abs());
             self.screen.widen(problem, (at, step), tolerance, 0)?;
@@ -110,11 +113,14 @@ impl Inspector {
         if !self.screen.has_residual() {
             return Ok(None);
         }
-        if !self.screen.passes(limits.screen) && !self.passes_thoroughly(scene, spot, limits)? {
+        let team = &scene.problem.options.team;
+        if !self.screen.passes(limits.screen, team)
+            && !self.passes_thoroughly(scene, spot, limits)?
+        {
             return self.judge(scene, spot, limits);
         }
         let hides = match spot {
-            Spot::Output(_) if self.screen.is_familiar(FAMILIAR * self.fatigue) => false,
+            Spot::Output(_) if self.screen.is_familiar(FAMILIAR * self.fatigue, team) => false,
             Spot::Output(_) | Spot::Within(_) => self.hides_in_stiff_rows(scene, spot, limits)?,
             Spot::End(_) | Spot::Before(_) => self.has_poor_matrix,
         };
@@ -145,7 +151,9 @@ impl Inspector {
         let limit = limits.verdict * self.fatigue.sqrt();
         let is_off = |j: usize| (errors[j] * weights[j]).abs() > limit;
         let counts = |j: usize| !self.verdict.has_high_index(j) && !options.excludes(j);
-        let hides = (0..errors.len()).any(|j| is_off(j) && counts(j));
+        let hides = options
+            .team
+            .any((0..errors.len()).any(|j| is_off(j) && counts(j)));
         let is_row = matches!(spot, Spot::Output(_));
         if is_row || hides {
             self.fatigue *= 2.0;
@@ -188,9 +196,11 @@ impl Inspector {
             let share_left = |j: usize| (moved[j] - at.y[j] - found[j]) / tolerance(j);
             let options = problem.options;
             let is_tested = |j: &usize| !options.excludes(*j);
-            self.has_poor_matrix = (0..found.len())
-                .filter(is_tested)
-                .any(|j| share_left(j).abs() > 0.45);
+            self.has_poor_matrix = options.team.any(
+                (0..found.len())
+                    .filter(is_tested)
+                    .any(|j| share_left(j).abs() > 0.45),
+            );
         }
         Ok(())
     }
@@ -210,7 +220,10 @@ impl Inspector {
         let (at, tolerance) = (self.point.point(&problem.options.params), &self.tolerance);
         for direction in 1..DIRECTIONS {
             (self.screen).widen(problem, (at, step), |j| tolerance[j], direction)?;
-            if self.screen.passes(limits.screen * leeway) {
+            if self
+                .screen
+                .passes(limits.screen * leeway, &problem.options.team)
+            {
                 return Ok(true);
             }
         }
@@ -252,7 +265,7 @@ impl Inspector {
             Spot::Within(_) => options.dense_output,
             spot => matches!(spot, Spot::Output(_)),
         };
-        if !is_seen && !is_tested(found.0) {
+        if !is_seen && !options.team.holds_at(found.0, is_tested) {
             match self
                 .verdict
                 .weigh(fresh, problem, case, &is_tested, limit)?
@@ -264,7 +277,7 @@ impl Inspector {
         let (variable, error) = found;
         Ok(Some(Offence {
             variable,
-            correction: self.verdict.correction(variable),
+            correction: (options.team).value_at(variable, |j| self.verdict.correction(j)),
             error: error / leeway,
         }))
     }
@@ -319,7 +332,7 @@ impl Inspector {
             self.tolerance[j] = self.tolerance[j].max(weights[j].recip());
             leeway = leeway.max(errors[j].abs() / self.tolerance[j] / 4.0);
         }
-        Ok(leeway)
+        Ok(problem.options.team.max(leeway))
     }
 
     /// Finds out which variables have a high index at `state`, for steps of the signed size `step`.

@@ -48,13 +48,14 @@ impl Displaced {
         noise: &mut [f64],
     ) -> Result<(), Error> {
         noise.fill(0.0);
+        let first = problem.options.team.first();
         for direction in (0..3).filter(|_| problem.options.safeguards()) {
             self.state.set(t, (y, yp))?;
             for j in 0..y.len() {
                 let allowed = problem
                     .tolerances
                     .allowed(j, y[j].abs() + (step * yp[j]).abs());
-                let share = allowed * scatter(j, direction);
+                let share = allowed * scatter(first + j, direction);
                 self.state.y[j] += NOISE[0] * share;
                 self.state.yp[j] += NOISE[1] * share / step.abs().max(1e-300);
             }

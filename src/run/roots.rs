@@ -11,6 +11,7 @@ use crate::ffi::flags;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, Options, Refusal};
 use crate::results::{Crossing, Flag};
+use crate::team::Team;
 
 #[derive(Default)]
 pub(super) struct Roots {
@@ -109,9 +110,9 @@ impl Roots {
     }
 
     /// Call this after the user may have changed it.
-    pub fn note_write(&mut self, stepper: &Stepper) {
+    pub fn note_write(&mut self, stepper: &Stepper, team: &Team) {
         if let Some(Change::InPlace { written, .. }) = &mut self.change {
-            *written |= stepper.state().0 != self.work.reached.y;
+            *written |= team.any(stepper.state().0 != self.work.reached.y);
         }
     }
 

@@ -355,7 +355,8 @@ impl Stepper {
         if self.integrals.is_empty() {
             return Ok(());
         }
-        let atol = (problem.options.quadrature_atol).unwrap_or_else(|| tolerances.smallest_atol());
+        let atol = (problem.options.quadrature_atol)
+            .unwrap_or_else(|| tolerances.smallest_atol(&problem.options.team));
         (self.integrator).set_quadrature_tolerances(tolerances.rtol, atol)
     }
 
@@ -516,6 +517,7 @@ impl Stepper {
             return Ok(());
         }
         refuse_overflow(&self.row(self.t, options), &options.names)
+            .inspect_err(|error| options.team.give_up(Some(error)))
     }
 
     /// The state, under the time `t`.
@@ -559,14 +561,17 @@ impl Stepper {
         let (errors, weights) = self.integrator.errors_and_weights()?;
         let excess = |index: usize| (errors[index] * weights[index]).abs();
         let worst = (0..errors.len()).max_by(|&a, &b| excess(a).total_cmp(&excess(b)));
-        let worst = worst.expect("there is a variable");
+        let team = &options.team;
+        let Some((worst, excess)) = team.worst(worst.map(|worst| (worst, excess(worst)))) else {
+            return Ok(false);
+        };
         let rate = |index: usize| self.origin.yp[index] + errors[index] / step;
         // A jump looks like a rate too, but one that needs a step below the rounding of t.
         let to_blame = !options.exclude_algebraic
-            && options.algebraic.contains(&worst)
-            && excess(worst) > 1.0
-            && step.abs() / excess(worst) > 8.0 * f64::EPSILON * self.origin.t.abs()
-            && (options.algebraic.iter()).all(|&index| rate(index).is_finite());
+            && team.holds_at(worst, |worst| options.algebraic.contains(&worst))
+            && excess > 1.0
+            && step.abs() / excess > 8.0 * f64::EPSILON * self.origin.t.abs()
+            && team.all((options.algebraic.iter()).all(|&index| rate(index).is_finite()));
         for &index in options.algebraic.iter().filter(|_| to_blame) {
             self.origin.yp[index] += errors[index] / step;
         }

@@ -33,6 +33,9 @@ impl Engine {
     ) -> Result<(Solution, Option<History>), Error> {
         let (t, direction) = Times::check_all(times)?;
         self.check_start(values)?;
+        let team = &self.options.team;
+        team.require_equal("the number of times", times.len() as f64)?;
+        (times.iter()).try_for_each(|&t| team.require_equal("a time in tspan", t))?;
         let mut recorder = Recorder::new(times.len(), values.0.len(), &self.options)?;
         let correction = self.options.initcond;
         let opening = Opening {
@@ -83,6 +86,9 @@ impl Engine {
             .filter(|&next| next != t)
             .map(|next| (next - t).signum());
         self.check_start(values)?;
+        self.options
+            .team
+            .require_equal("a time in tspan", second.unwrap_or(t))?;
         let (correction, history) = (self.options.initcond, None);
         let opening = Opening {
             t,
@@ -128,6 +134,7 @@ fn visit(
     options: &mut Options,
     outputs: &mut dyn Outputs,
 ) -> Result<Flag, Error> {
+    options.team.roll_call()?;
     outputs.push(&run.row(run.t(), Flag::Success, options))?;
     let mut last_flag = Flag::Success;
     while let Some(next) = outputs.next_time() {
@@ -136,8 +143,10 @@ fn visit(
         last_flag = Flag::Success;
         loop {
             options.interrupt.check()?;
+            options.team.require_equal("a time in tspan", target)?;
             let arrival = with_problem(run, system, options, |run, problem| {
-                run.advance(problem, Goal::Time(target), finality)
+                let arrival = run.advance(problem, Goal::Time(target), finality)?;
+                problem.options.team.roll_call().map(|()| arrival)
             });
             let direction = run.direction().unwrap_or(0.0);
             let Ok(Some(arrival)) = arrival else {

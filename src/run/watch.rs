@@ -80,7 +80,7 @@ impl Watch {
                 pass_on(problem, &[message(flags::IDA_WARNING, text)], t)?;
             }
         }
-        Ok(())
+        problem.options.team.roll_call()
     }
 }
 

@@ -107,7 +107,7 @@ impl Forward {
     ) -> Result<(), Error> {
         let (n, options) = (at.y.len(), problem.options);
         let largest = |values: &[f64]| values.iter().fold(0.0, |most: f64, x| most.max(x.abs()));
-        let size = largest(at.y) + problem.tolerances.smallest_atol();
+        let size = largest(at.y) + problem.tolerances.smallest_atol(&options.team);
         let moment = (1e-3 * size / largest(at.yp))
             .min(1e-8)
             .max(1e-12 * at.t.abs());

@@ -13,6 +13,7 @@ use super::slopes::{Search, Slopes, add, product, slopes};
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
 use crate::structure::SparseMatrix;
+use crate::team::Team;
 
 /// The step as a share of the shortest time constant in sight. Others can act through further
 /// equations, and the slopes within the null space can be far smaller.
@@ -77,7 +78,12 @@ struct Linearised {
 }
 
 impl Coupled<'_> {
-    fn speeds(&self, matrix: &SparseMatrix, mass: &SparseMatrix) -> Result<Vec<f64>, OutOfMemory> {
+    fn speeds(
+        &self,
+        team: &Team,
+        matrix: &SparseMatrix,
+        mass: &SparseMatrix,
+    ) -> Result<Vec<f64>, OutOfMemory> {
         let (roles, n) = (&self.roles.of, self.roles.of.len());
         let mut rows = memory::filled((Role::Algebraic, 0.0, 0.0), n)?;
         for ((i, j), value) in mass.entries().filter(|&(_, value)| value != 0.0) {
@@ -96,6 +102,8 @@ impl Coupled<'_> {
                 fastest[group] = fastest[group].max(slope / mass);
             }
         }
+        // On ranks, there is only this group.
+        fastest[0] = team.max(fastest[0]);
         memory::collected(roles.iter().map(|role| match *role {
             Role::Coupled(group) if fastest[group] > 0.0 => fastest[group] / self.share,
             Role::Coupled(_) => self.share.recip(),
@@ -129,7 +137,7 @@ impl Equations for Coupled<'_> {
             },
             mass,
         ) = (found, mass.matrix);
-        let speeds = self.speeds(&matrix, &mass)?;
+        let speeds = self.speeds(site.team, &matrix, &mass)?;
         add(&mut matrix, &mass, |j| speeds[j]);
         let sizes = memory::collected((0..site.n).map(|j| site.allowed(j, state[j])))?;
         let regular = site.factor(&matrix, |j| sizes[j])?;
@@ -155,12 +163,12 @@ impl Equations for Coupled<'_> {
             speeds,
         } = linearised;
         let (whole, slow) = change.split_at_mut(site.n);
-        let drift = product(mass, |j| speeds[j] * (state[j] - self.guess[j]))?;
+        let drift = product(site, mass, |j| speeds[j] * (state[j] - self.guess[j]))?;
         let b = memory::collected(r.iter().zip(&drift).map(|(r, drift)| -r - drift))?;
         if !site.solve(matrix, &b, whole)? {
             return Ok(false);
         }
-        let mut b = product(mass, |j| speeds[j] * whole[j])?;
+        let mut b = product(site, mass, |j| speeds[j] * whole[j])?;
         b.iter_mut().zip(&drift).for_each(|(b, drift)| *b += drift);
         let solved = site.solve(matrix, &b, slow)?;
         for j in 0..site.n {

@@ -6,7 +6,7 @@
 use super::newton::Newton;
 use super::plain::Plain;
 use super::roles::Roles;
-use super::site::{Site, largest};
+use super::site::Site;
 use crate::error::Error;
 use crate::memory;
 
@@ -41,7 +41,7 @@ pub(super) fn solve(
         let Some((state, error)) = found? else {
             continue;
         };
-        let magnitude = largest((0..n).map(|j| state[unknown(j)]));
+        let magnitude = site.team.largest((0..n).map(|j| state[unknown(j)]));
         let is_accurate = error <= ACCURACY * magnitude;
         // Where all the unknowns are zero, no step has a small relative error.
         if is_accurate || (best.is_none() && error <= ACCURACY) {
@@ -59,7 +59,7 @@ pub(super) fn solve(
         let slack = 10.0 * (error + site.allowed(k, found[k])) + ACCURACY * found[k].abs();
         (state[k] - found[k]).abs() <= slack
     };
-    if !(0..n).map(unknown).all(is_right) {
+    if !site.team.all((0..n).map(unknown).all(is_right)) {
         for k in (0..n).map(unknown) {
             state[k] = if site.allows(k, found[k]) {
                 found[k]
@@ -94,13 +94,13 @@ fn look_ahead(
         }
     }
     let unknowns = (0..n).map(|j| if roles.is_algebraic(j) { j } else { n + j });
-    let spread = largest(unknowns.map(|k| state[k] - before[k]));
-    let rounding = f64::EPSILON * largest(differential().map(|j| state[j])) / step.abs();
+    let spread = site.team.largest(unknowns.map(|k| state[k] - before[k]));
+    let rounding = f64::EPSILON * site.team.largest(differential().map(|j| state[j])) / step.abs();
     (state.iter_mut().zip(&before)).for_each(|(last, before)| *last = 3.0 * before - 2.0 * *last);
     let stays = |j: usize| {
         (state[j] - start[j]).abs()
             <= 10.0 * site.allowed(j, start[j]) + step.abs() * (spread + rounding) * 10.0
     };
-    let stayed = differential().all(stays);
+    let stayed = site.team.all(differential().all(stays));
     Ok(stayed.then_some((state, spread + rounding)))
 }

@@ -3,10 +3,10 @@
 //! A step is judged by the correction that would follow it, which does not depend on the scale of the
 //! equations, and each unknown against its own size.
 
-use super::site::{Site, largest};
-use crate::autodiff::scatter;
+use super::site::Site;
 use crate::error::Error;
 use crate::memory;
+use crate::team::Team;
 
 /// Equations in a state, and the way in which their unknowns move it.
 pub(super) trait Equations {
@@ -82,7 +82,7 @@ impl Line {
         if !equations.correction(site, state, &self.r, &mut self.full)? {
             return Ok(false);
         }
-        let shaken = |i: usize| self.r[i] + 16.0 * (4.0 * scatter(i, 3) - 3.0) * rounding[i];
+        let shaken = |i: usize| self.r[i] + 16.0 * (4.0 * site.scatter(i, 3) - 3.0) * rounding[i];
         let shaken = memory::collected((0..site.n).map(shaken))?;
         let solved = equations.correction(site, state, &shaken, &mut self.noise)?;
         for (noise, full) in self.noise.iter_mut().zip(&self.full) {
@@ -105,12 +105,12 @@ impl Line {
         for _ in 0..200 {
             self.place(site, equations, state, damping)?;
             let moved = |k: usize| (self.trial[k] - state[k]).abs() > 1e-14 * state[k].abs();
-            if damping < least || !(0..self.judged).any(moved) {
+            if damping < least || !site.team.any((0..self.judged).any(moved)) {
                 break;
             }
             let miss = match self.look(site, equations)? {
-                true if bold => self.rise(state),
-                true => self.miss(state),
+                true if bold => self.rise(state, site.team),
+                true => self.miss(state, site.team),
                 false => f64::INFINITY,
             };
             if miss <= if bold { 1.0 - damping / 4.0 } else { MAX_MISS } {
@@ -144,7 +144,7 @@ impl Line {
             }
         }
         let crossing = memory::indices(site.n, |k| crosses(state[k], self.trial[k]))?;
-        if crossing.is_empty() {
+        if site.team.all(crossing.is_empty()) {
             return Ok(());
         }
         crossing.iter().for_each(|&k| self.trial[k] = 0.0);
@@ -159,7 +159,7 @@ impl Line {
         }
         let is_sent_on = |k: usize| crosses(state[k], self.trial[k] + self.next[k]);
         let mut sent_on = memory::collected(crossing.iter().map(|&k| inside && is_sent_on(k)))?;
-        if pole && sent_on.iter().all(|&sent| sent) {
+        if pole && site.team.all(sent_on.iter().all(|&sent| sent)) {
             sent_on.fill(false);
         }
         for (&k, sent_on) in crossing.iter().zip(sent_on) {
@@ -173,10 +173,14 @@ impl Line {
     }
 
     /// The size against which each entry of a step is measured.
-    fn scales<'a>(&'a self, state: &'a [f64]) -> impl Iterator<Item = (usize, f64)> + 'a {
+    fn scales<'a>(
+        &'a self,
+        state: &'a [f64],
+        team: &Team,
+    ) -> impl Iterator<Item = (usize, f64)> + use<'a> {
         let step = |k: usize| (self.trial[k] - state[k]).abs();
         // The error of the matrix leaks from the long entries of a step into those that stay at zero.
-        let leak = (1e-5 * largest((0..self.judged).map(step))).min(1e-3);
+        let leak = (1e-5 * team.largest((0..self.judged).map(step))).min(1e-3);
         let scale = move |k: usize| match state[k].abs() + step(k) {
             // It has no size yet, and has moved only because the others did.
             0.0 => f64::INFINITY,
@@ -186,20 +190,21 @@ impl Line {
     }
 
     /// How far the step missed its linear prediction, as a share of its length.
-    fn miss(&self, state: &[f64]) -> f64 {
+    fn miss(&self, state: &[f64], team: &Team) -> f64 {
         let (mut length, mut miss) = (f64::MIN_POSITIVE, 0.0_f64);
-        for (k, scale) in self.scales(state) {
+        for (k, scale) in self.scales(state, team) {
             let step = self.trial[k] - state[k];
             let error = (self.next[k] + step - self.full[k]).abs() - self.noise[k];
             (length, miss) = (length.max(step.abs() / scale), miss.max(error / scale));
         }
-        miss / length
+        team.max(miss) / team.max(length)
     }
 
     /// The next correction over the last.
-    fn rise(&self, state: &[f64]) -> f64 {
+    fn rise(&self, state: &[f64], team: &Team) -> f64 {
         let norm = |change: &[f64]| {
-            (self.scales(state)).fold(0.0_f64, |sum, (k, scale)| sum.hypot(change[k] / scale))
+            let scaled = self.scales(state, team).map(|(k, scale)| change[k] / scale);
+            team.combined(scaled.fold(0.0, f64::hypot), f64::hypot)
         };
         norm(&self.next) / norm(&self.full).max(f64::MIN_POSITIVE)
     }

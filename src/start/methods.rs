@@ -5,10 +5,9 @@ use super::newton::Newton;
 use super::plain::Plain;
 use super::roles::{Roles, moves};
 use super::screen::{LOOSE, Rates, Screen};
-use super::site::{Site, largest};
+use super::site::Site;
 use super::slopes::{Search, slopes};
 use super::{coupled, hidden, pseudo_time};
-use crate::autodiff::scatter;
 use crate::error::Error;
 use crate::memory;
 
@@ -75,15 +74,15 @@ impl Methods<'_, '_> {
         let (newton, rates) = (Newton::new(true), Rates::Given);
         let budget = self.site.budget;
         let direct = self.direct(newton, &unknowns, &start, (rates, Method::Newton))?;
-        let (n, iterations) = (self.site.n, budget - self.site.budget);
+        let (n, team, iterations) = (self.site.n, self.site.team, budget - self.site.budget);
         let is_plain = |found: &Found| {
             let is_close =
                 (0..n).all(|j| (found.state[j] - start[j]).abs() <= 0.05 * start[j].abs());
-            iterations <= if is_close { 6 } else { 2 }
+            iterations <= if team.all(is_close) { 6 } else { 2 }
         };
         if direct
             .as_ref()
-            .is_some_and(|found| is_plain(found) || n > MAX_COMPARED)
+            .is_some_and(|found| is_plain(found) || team.global_len(n) > MAX_COMPARED)
         {
             return Ok(direct);
         }
@@ -101,8 +100,16 @@ impl Methods<'_, '_> {
     /// Whether one solution is clearly closer to the guess than another, in the user's own units.
     fn is_nearer(&self, one: &[f64], other: &[f64]) -> bool {
         let n = self.site.n;
-        let distance = |state: &[f64]| largest((0..n).map(|j| state[j] - self.guess[j]));
-        let turned = |state: &[f64]| (0..n).filter(|&j| self.has_turned(j, state[j])).count();
+        let distance = |state: &[f64]| {
+            self.site
+                .team
+                .largest((0..n).map(|j| state[j] - self.guess[j]))
+        };
+        let turned = |state: &[f64]| {
+            self.site
+                .team
+                .sum((0..n).filter(|&j| self.has_turned(j, state[j])).count() as f64)
+        };
         distance(one) < 0.99 * distance(other) && turned(one) <= turned(other)
     }
 
@@ -124,7 +131,11 @@ impl Methods<'_, '_> {
                 return Ok(Some(found));
             }
         }
-        if (0..self.site.n).any(|j| roles.is_coupled(j)) {
+        if self
+            .site
+            .team
+            .any((0..self.site.n).any(|j| roles.is_coupled(j)))
+        {
             let mut found = self.coupled(roles, start, direction)?;
             for variation in VARIATIONS {
                 if found.is_none()
@@ -151,7 +162,9 @@ impl Methods<'_, '_> {
         let state = coupled::solve(self.site, roles, [self.guess, start])?;
         // No equation holds the rates within the null space, yet a first step needs them.
         if let Some(consistent) = &state
-            && (0..self.site.n).any(|j| roles.is_coupled(j) && consistent[j] != self.guess[j])
+            && self.site.team.any(
+                (0..self.site.n).any(|j| roles.is_coupled(j) && consistent[j] != self.guess[j]),
+            )
         {
             let better = hidden::solve(self.site, roles, consistent, direction)?;
             if let Some(found) = self.accept(better, Rates::Accurate, Method::Coupled)? {
@@ -188,7 +201,10 @@ impl Methods<'_, '_> {
         };
         let state = memory::collected(self.guess.iter().enumerate().map(entry))?;
         let mut r = memory::filled(0.0, self.site.n)?;
-        Ok((state != self.guess && self.site.residual(&state, &mut r)?).then_some(state))
+        Ok(
+            (self.site.team.any(state != self.guess) && self.site.residual(&state, &mut r)?)
+                .then_some(state),
+        )
     }
 
     /// Where Newton's method leads, unless there is a solution next to that with the guess's signs.
@@ -216,7 +232,7 @@ impl Methods<'_, '_> {
         rates: Rates,
     ) -> Result<Option<Found>, Error> {
         let turned = memory::indices(self.site.n, |j| self.has_turned(j, solution[j]))?;
-        if turned.is_empty() {
+        if self.site.team.all(turned.is_empty()) {
             return Ok(None);
         }
         let mut state = memory::copied(solution)?;
@@ -258,8 +274,10 @@ impl Methods<'_, '_> {
     }
 
     fn nudged(&self, unknowns: &[f64], start: &[f64], share: f64) -> Result<Vec<f64>, Error> {
-        let nudged = |(k, &value): (usize, &f64)| match (unknowns[k] * share * scatter(k, 0), value)
-        {
+        let nudged = |(k, &value): (usize, &f64)| match (
+            unknowns[k] * share * self.site.scatter(k, 0),
+            value,
+        ) {
             (0.0, _) => value,
             (size, 0.0) => self.site.beside(k, 0.0, size),
             (size, _) => value * (1.0 + size),
@@ -278,13 +296,15 @@ impl Methods<'_, '_> {
         else {
             return Ok(None);
         };
-        let floor = 1e-3 * largest(start[..n].iter().copied());
+        let floor = 1e-3 * site.team.largest(start[..n].iter().copied());
         let size = |j: usize| start[j].abs().max(floor) + site.allowed(j, 0.0);
-        let (mut masses, mut forces) = (Vec::new(), Vec::new());
-        mass.matrix.multiply(size, &mut masses)?;
-        slopes.matrix.multiply(size, &mut forces)?;
+        let masses = site.multiply(&mass.matrix, size)?;
+        let forces = site.multiply(&slopes.matrix, size)?;
         let inert = (0..n).filter(|&i| masses[i][1] > 0.0);
-        let step = 0.01 / largest(inert.map(|i| (forces[i][1] + r[i].abs()) / masses[i][1]));
+        let step = 0.01
+            / site
+                .team
+                .largest(inert.map(|i| (forces[i][1] + r[i].abs()) / masses[i][1]));
         if !step.is_normal() {
             return Ok(None);
         }
@@ -364,7 +384,10 @@ impl Methods<'_, '_> {
             Method::Search | Method::Signs => 1e-9,
             _ => LOOSE,
         };
-        let is_sound = (0..self.site.n).all(|j| self.site.allows(j, state[j]))
+        let is_sound = self
+            .site
+            .team
+            .all((0..self.site.n).all(|j| self.site.allows(j, state[j])))
             && screen.load(self.site, state.split_at(self.site.n))?
             && screen.unmet(self.site, rates, share)?.is_none();
         Ok(is_sound.then_some(Found { state, method }))

@@ -37,7 +37,7 @@ impl Newton {
         equations: &mut dyn Equations,
         state: &mut Vec<f64>,
     ) -> Result<bool, Error> {
-        let mut line = Line::new(site.n)?;
+        let (team, mut line) = (site.team, Line::new(site.n)?);
         if !equations.residual(site, state, &mut line.r)? {
             return Ok(false);
         }
@@ -55,11 +55,11 @@ impl Newton {
                 change[k].abs() <= self.accuracy * state[k].abs() + noise[k]
             };
             let open = (0..state.len()).find(|&k| !is_settled(&line.full, &line.noise, state, k));
-            let Some(open) = open else {
+            if team.all(open.is_none()) {
                 finish(site, state, &line.full);
                 return Ok(true);
-            };
-            line.judged = if self.linear_in_rates && open < site.n {
+            }
+            line.judged = if self.linear_in_rates && team.any(open.is_some_and(|k| k < site.n)) {
                 site.n
             } else {
                 state.len()
@@ -69,7 +69,7 @@ impl Newton {
                     .all(|k| change[k].abs() <= share * site.allowed(k, state[k]) + noise[k])
             };
             let [close, negligible] =
-                [1.0, 1e-9].map(|share| is_within(&line.full, &line.noise, share));
+                [1.0, 1e-9].map(|share| team.all(is_within(&line.full, &line.noise, share)));
 
             // Close to a solution, only rounding can keep a moderate damping from working.
             let least = if close { 1e-3 } else { 0.0 };
@@ -80,7 +80,7 @@ impl Newton {
                 return Ok(close);
             };
             std::mem::swap(state, &mut line.trial);
-            if (0..state.len()).all(|k| is_settled(&line.next, &line.noise, state, k))
+            if team.all((0..state.len()).all(|k| is_settled(&line.next, &line.noise, state, k)))
                 || (negligible && taken == 1.0 && miss < 0.3)
             {
                 finish(site, state, &line.next);
@@ -110,7 +110,10 @@ impl Newton {
                 break;
             }
             let Line { full, noise, .. } = &line;
-            if (0..2 * n).all(|k| full[k].abs() <= self.accuracy * state[k].abs() + noise[k]) {
+            if site
+                .team
+                .all((0..2 * n).all(|k| full[k].abs() <= self.accuracy * state[k].abs() + noise[k]))
+            {
                 finish(site, state, full);
                 return Ok(true);
             }
@@ -126,7 +129,7 @@ impl Newton {
                 is_held |= holds;
             }
             // The solution does lie on the other side.
-            if is_held && repeats {
+            if site.team.any(is_held) && site.team.all(repeats) {
                 break;
             }
         }

@@ -42,7 +42,7 @@ impl Equations for Plain<'_> {
         let inside = site.residual(state, r)?;
         if let Some(Inertia { mass, from, step }) = self.inertia {
             let speed = |j| (state[self.unknown(j)] - from[self.unknown(j)]) / step;
-            (r.iter_mut().zip(product(mass, speed)?)).for_each(|(r, force)| *r += force);
+            (r.iter_mut().zip(product(site, mass, speed)?)).for_each(|(r, force)| *r += force);
         }
         Ok(inside)
     }

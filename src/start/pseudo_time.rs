@@ -3,7 +3,7 @@
 
 use super::newton::Newton;
 use super::plain::{Inertia, Plain};
-use super::site::{Site, largest};
+use super::site::Site;
 use crate::error::Error;
 use crate::memory;
 use crate::structure::SparseMatrix;
@@ -47,11 +47,15 @@ pub(super) fn relax(
             (step, refusals) = (step / 8.0, refusals + if elapsed == 0.0 { 4 } else { 1 });
             continue;
         }
-        let floor = 1e-3 * largest(peaks.iter().copied());
+        let floor = 1e-3 * site.team.largest(peaks.iter().copied());
         let scale = |j: usize| peaks[j].max(state[j].abs()).max(floor) + site.allowed(j, 0.0);
-        let change = largest((0..n).map(|j| (state[j] - from[j]) / scale(j)));
-        let error =
-            largest((0..n).map(|j| (state[j] - from[j] - step * speeds[j]) / scale(j))) / 2.0;
+        let change = site
+            .team
+            .largest((0..n).map(|j| (state[j] - from[j]) / scale(j)));
+        let error = site
+            .team
+            .largest((0..n).map(|j| (state[j] - from[j] - step * speeds[j]) / scale(j)))
+            / 2.0;
         if elapsed > 0.0 && error > 10.0 * ERROR {
             (step, refusals) = (step / 4.0, refusals + 1);
             continue;
@@ -80,15 +84,15 @@ pub(super) fn relax(
             };
             // A far leap is the work of a matrix that a conserved quantity makes singular.
             if direct.solve(site, &mut Plain::new(moves, None), &mut steady)?
-                && (0..n).all(|j| {
+                && site.team.all((0..n).all(|j| {
                     (steady[j] - from[j]).abs()
                         <= change * peaks[j].max(floor) + site.allowed(j, from[j])
-                })
+                }))
             {
                 return Ok(Some(steady));
             }
         }
-        still = if is_still && (has_slowed || still > 0) {
+        still = if site.team.all(is_still) && (has_slowed || still > 0) {
             still + 1
         } else {
             0

@@ -2,10 +2,10 @@
 
 use super::site::Site;
 use super::slopes::{Search, slopes};
-use crate::autodiff::scatter;
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
 use crate::structure::{Pattern, SparseMatrix, surplus_seekers};
+use crate::team::Team;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -18,8 +18,21 @@ pub(super) enum Role {
     Coupled(usize),
 }
 
+impl Role {
+    /// How much use the equations make of the rate.
+    fn level(self) -> f64 {
+        match self {
+            Self::Algebraic => 0.0,
+            Self::Differential => 1.0,
+            Self::Coupled(_) => 2.0,
+        }
+    }
+}
+
 pub(super) struct Roles {
+    /// The `n` variables, and then a rank's ghosts.
     pub of: Vec<Role>,
+    n: usize,
     pub linear_in_rates: bool,
     /// By their structure, the equations cannot determine x' and z.
     pub has_hidden_constraints: bool,
@@ -36,7 +49,7 @@ impl Roles {
                 (true, size) => 1e-6 * size,
                 (false, size) => 1e-3 * size.max(1.0),
             };
-            site.beside(k, value, size * scatter(k, 1))
+            site.beside(k, value, size * site.scatter(k, 1))
         };
         let mut state = memory::collected(guess.iter().enumerate().map(beside))?;
         let mut r = memory::filled(0.0, n)?;
@@ -51,26 +64,26 @@ impl Roles {
             return Ok(None);
         };
         let mut roles = Self {
-            of: classify(&mass.matrix)?,
+            of: reconcile(classify(&mass.matrix)?, site)?,
+            n,
             linear_in_rates: is_linear_in_rates(site, at, &mass.rounding)?,
             has_hidden_constraints: false,
         };
         if let Some(slopes) = slopes(site, at, &roles.moves(0.0)?, Search::Regular)? {
             let entries = slopes.matrix.entries().filter(|&(_, value)| value != 0.0);
-            let used = Pattern::from_entries(n, entries.map(|(place, _)| place))?;
-            roles.has_hidden_constraints =
-                surplus_seekers(&used).is_ok_and(|left| !left.is_empty());
+            // Each equation seeks an unknown. A rank sees the shortage among its own equations.
+            let used = entries.map(|((i, j), _)| (j, i));
+            let left = surplus_seekers(&Pattern::from_entries(roles.of.len(), used)?);
+            let is_short = left.is_ok_and(|left| left.iter().any(|&i| i < n));
+            roles.has_hidden_constraints = site.team.any(is_short);
         }
         Ok(Some(roles))
     }
 
     /// Whether these have seen all the rates that `other` has, and some use of them besides.
-    pub fn shows_more_than(&self, other: &Self) -> bool {
-        let rank = |roles: &Self, j: usize| {
-            u8::from(!roles.is_algebraic(j)) + u8::from(roles.is_coupled(j))
-        };
-        let gains = || (0..self.of.len()).map(|j| rank(self, j).cmp(&rank(other, j)));
-        gains().all(|gain| gain.is_ge()) && gains().any(|gain| gain.is_gt())
+    pub fn shows_more_than(&self, other: &Self, team: &Team) -> bool {
+        let gains = || (0..self.n).map(|j| self.of[j].level() - other.of[j].level());
+        team.all(gains().all(|gain| gain >= 0.0)) && team.any(gains().any(|gain| gain > 0.0))
     }
 
     pub fn is_algebraic(&self, j: usize) -> bool {
@@ -83,7 +96,7 @@ impl Roles {
 
     /// The entries of a state that are guesses.
     pub fn free(&self) -> Result<Vec<f64>, OutOfMemory> {
-        moves(self.of.len(), |j| match self.of[j] {
+        moves(self.n, |j| match self.of[j] {
             Role::Algebraic => [1.0, 0.0],
             Role::Differential => [0.0, 1.0],
             Role::Coupled(_) => [1.0, 1.0],
@@ -92,7 +105,7 @@ impl Roles {
 
     /// For the unknowns z and x', where x follows x' as in an Euler step of this size.
     pub fn moves(&self, step: f64) -> Result<Vec<f64>, OutOfMemory> {
-        moves(self.of.len(), |j| match self.is_algebraic(j) {
+        moves(self.n, |j| match self.is_algebraic(j) {
             true => [1.0, 0.0],
             false => [step, 1.0],
         })
@@ -134,6 +147,18 @@ fn classify(mass: &SparseMatrix) -> Result<Vec<Role>, OutOfMemory> {
     Ok(roles)
 }
 
+/// Adds what the equations of other ranks show. No rank sees a whole group, so they count as one.
+fn reconcile(seen: Vec<Role>, site: &Site<'_>) -> Result<Vec<Role>, OutOfMemory> {
+    if !site.team.is_shared() {
+        return Ok(seen);
+    }
+    let mut levels = memory::collected(seen.iter().map(|role| role.level()))?;
+    site.team.raise_to_ghosts(&mut levels);
+    let levels = site.team.extended(site.n, |j| levels[j])?;
+    let roles = [Role::Algebraic, Role::Differential, Role::Coupled(0)];
+    memory::collected(levels.iter().map(|&level| roles[level as usize]))
+}
+
 fn is_linear_in_rates(
     site: &mut Site<'_>,
     (state, r): (&[f64], &[f64]),
@@ -143,14 +168,14 @@ fn is_linear_in_rates(
     let mut sides = [memory::copied(r)?, memory::copied(r)?];
     for (side, sign) in sides.iter_mut().zip([1.0, -2.0]) {
         for k in site.n..state.len() {
-            trial[k] = state[k] + sign * scatter(k, 2) * state[k].abs().max(1.0);
+            trial[k] = state[k] + sign * site.scatter(k, 2) * state[k].abs().max(1.0);
         }
         if !site.residual(&trial, side)? {
             return Ok(false);
         }
     }
-    Ok((0..site.n).all(|i| {
+    Ok(site.team.all((0..site.n).all(|i| {
         let [up, down] = [sides[0][i] - r[i], r[i] - sides[1][i]];
         (2.0 * up - down).abs() <= 1e-6 * up.abs() + 100.0 * rounding[i]
-    }))
+    })))
 }

@@ -1,9 +1,9 @@
 //! Looks at a corrected start that take a residual call or two each, and no matrix.
 
-use super::site::{Site, largest};
-use crate::autodiff::scatter;
+use super::site::Site;
 use crate::error::Error;
 use crate::memory;
+use crate::team::Place;
 
 /// The most that a tolerance can excuse, as a part of its value.
 pub(super) const LOOSE: f64 = 0.1;
@@ -75,10 +75,12 @@ impl Screen {
         site: &mut Site<'_>,
         rates: Rates,
         part: f64,
-    ) -> Result<Option<usize>, Error> {
+    ) -> Result<Option<Place>, Error> {
         let (n, rtol) = (site.n, site.problem.tolerances.rtol);
         let (y, yp) = self.state.split_at(n);
-        let pace = largest((0..n).map(|j| yp[j] / site.allowed(j, y[j])));
+        let pace = site
+            .team
+            .largest((0..n).map(|j| yp[j] / site.allowed(j, y[j])));
         let (share, pace) = match rates {
             Rates::Given => (0.0, 0.0),
             Rates::Accurate => ((10.0 * rtol).clamp(1e-3, 0.1), (0.01 * pace).min(1e3)),
@@ -93,8 +95,8 @@ impl Screen {
                 let allowed = site.allowed(j, y).max(1e-13 * y.abs());
                 let reach = (10.0 * allowed).min(part * y.abs() + 10.0 * site.allowed(j, 0.0));
                 let drawn = |k| match draw {
-                    0 => scatter(k, 5),
-                    _ => 2.0 * scatter(k, 5 + draw) - 1.0,
+                    0 => site.scatter(k, 5),
+                    _ => 2.0 * site.scatter(k, 5 + draw) - 1.0,
                 };
                 let rate = (share * yp.abs()).max(pace * allowed) * drawn(n + j);
                 self.trial[j] = site.beside(j, y, reach * drawn(j));
@@ -106,20 +108,21 @@ impl Screen {
                     self.slack[i] = self.slack[i].max((self.answer[i] - self.r[i]).abs());
                 }
             }
-            if unmet(self).is_none() {
-                break;
+            if site.team.all(unmet(self).is_none()) {
+                return Ok(None);
             }
         }
-        Ok(unmet(self).filter(|_| inside))
+        let first = unmet(self).filter(|_| inside).map(|i| (i, 1.0));
+        Ok(site.team.worst(first).map(|(equation, _)| equation))
     }
 
     /// Whether an equation uses the rate of one of these variables.
     pub fn uses_rates(&mut self, site: &mut Site<'_>, variables: &[usize]) -> Result<bool, Error> {
         self.trial.copy_from_slice(&self.state);
         for k in variables.iter().map(|j| site.n + j) {
-            self.trial[k] += 1e6 * scatter(k, 0) * self.state[k].abs().max(1.0);
+            self.trial[k] += 1e6 * site.scatter(k, 0) * self.state[k].abs().max(1.0);
         }
-        Ok(!site.residual(&self.trial, &mut self.answer)? || self.answer != self.r)
+        Ok(!site.residual(&self.trial, &mut self.answer)? || site.team.any(self.answer != self.r))
     }
 
     /// The equations that use neither one of the `algebraic` variables nor a rate.
@@ -131,8 +134,8 @@ impl Screen {
         let n = site.n;
         let inside = self.try_at(site, |site, k, value| match k < n {
             true if algebraic.binary_search(&k).is_err() => value,
-            true => site.beside(k, value, (1e-6 * value.abs() + 1e-9) * scatter(k, 0)),
-            false => value + 1e-3 * value.abs().max(1.0) * scatter(k, 0),
+            true => site.beside(k, value, (1e-6 * value.abs() + 1e-9) * site.scatter(k, 0)),
+            false => value + 1e-3 * value.abs().max(1.0) * site.scatter(k, 0),
         })?;
         Ok(memory::indices(n, |i| {
             inside && self.answer[i] == self.r[i]
@@ -154,15 +157,16 @@ impl Screen {
         }
         let crossed =
             |k: usize, value: f64| k < n && guess[k] != 0.0 && guess[k].signum() * value < 0.0;
-        let has_crossed = (0..n).any(|k| crossed(k, self.state[k]));
+        let has_crossed = site.team.any((0..n).any(|k| crossed(k, self.state[k])));
         // Branches of opposite sign can lie closer together than the tolerances.
         let excuse = if has_crossed { 1e-4 } else { 1.0 };
+        let team = site.team;
         let is_straight = |me: &Self| {
-            (0..n).all(|i| {
+            team.all((0..n).all(|i| {
                 let chord = me.noted[i] - me.r[i];
                 let bend = me.answer[i] - me.r[i] - PART * chord;
                 bend.abs() <= BEND * chord.abs() + excuse * me.slack[i]
-            })
+            }))
         };
         if !is_straight(self) || !has_crossed {
             return Ok(is_straight(self));

@@ -1,11 +1,13 @@
 //! The equations at one time, as functions of a state: y and then y', in one slice.
 
-use crate::autodiff::{Point, Weights};
+use crate::autodiff::{Point, Weights, scatter};
 use crate::derivatives::Differentiator;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::linear::PatternSolver;
+use crate::memory::OutOfMemory;
 use crate::problem::{Checked, Refusal};
 use crate::structure::SparseMatrix;
+use crate::team::Team;
 
 /// What lasts from one start to the next. It allocates nothing until it is used.
 #[derive(Default)]
@@ -17,6 +19,7 @@ pub(super) struct Tools {
 
 pub(super) struct Site<'s> {
     pub problem: Checked<'s>,
+    pub team: &'s Team,
     pub tools: &'s mut Tools,
     pub t: f64,
     pub n: usize,
@@ -26,18 +29,20 @@ pub(super) struct Site<'s> {
 
 impl<'s> Site<'s> {
     pub fn new(problem: Checked<'s>, tools: &'s mut Tools, t: f64, n: usize) -> Self {
+        let team = &problem.options.team;
         Self {
             problem,
+            team,
             tools,
             t,
             n,
-            budget: (20_000_000 / n).clamp(200, 4000),
+            budget: (20_000_000 / team.global_len(n)).clamp(200, 4000),
         }
     }
 
     /// Gives `false` outside the domain.
     pub fn residual(&mut self, state: &[f64], r: &mut [f64]) -> Result<bool, Error> {
-        if !state.iter().all(|value| value.is_finite()) {
+        if !self.team.all(state.iter().all(|value| value.is_finite())) {
             return Ok(false);
         }
         self.tools.differentiator.calls += 1;
@@ -70,7 +75,7 @@ impl<'s> Site<'s> {
         };
         let differentiator = &mut self.tools.differentiator;
         match differentiator.evaluate(&mut self.problem, at, r, weights, |_, j| increments[j]) {
-            Err(Refusal::Fatal(error)) if error.kind() == ErrorKind::LimitExceeded => {
+            Err(Refusal::Fatal(error)) if self.team.can_do_without(&error) => {
                 self.budget = 0;
                 Ok(None)
             }
@@ -85,7 +90,7 @@ impl<'s> Site<'s> {
         size: impl Fn(usize) -> f64,
     ) -> Result<bool, Error> {
         match (self.tools.solver).factor(matrix, size, self.problem.options) {
-            Err(error) if error.kind() == ErrorKind::LimitExceeded => {
+            Err(error) if self.team.can_do_without(&error) => {
                 self.budget = 0;
                 Ok(false)
             }
@@ -100,12 +105,30 @@ impl<'s> Site<'s> {
         b: &[f64],
         x: &mut [f64],
     ) -> Result<bool, Error> {
-        if b.iter().all(|&value| value == 0.0) {
+        if self.team.all(b.iter().all(|&value| value == 0.0)) {
             x.fill(0.0);
             return Ok(true);
         }
         let solved = (self.tools.solver).solve(matrix, b, x, 1e-8, self.problem.options)?;
-        Ok(solved && x.iter().all(|value| value.is_finite()))
+        Ok(solved && self.team.all(x.iter().all(|value| value.is_finite())))
+    }
+
+    /// For each row, its product with `vector` and the sum of the sizes of the terms.
+    pub fn multiply(
+        &self,
+        matrix: &SparseMatrix,
+        vector: impl Fn(usize) -> f64,
+    ) -> Result<Vec<[f64; 2]>, OutOfMemory> {
+        let (vector, mut sums) = (self.team.extended(self.n, vector)?, Vec::new());
+        matrix.multiply(|j| vector[j], &mut sums)?;
+        sums.truncate(self.n);
+        Ok(sums)
+    }
+
+    /// A number that looks random, for entry `k` of a state. Each rank has its own.
+    #[inline]
+    pub fn scatter(&self, k: usize, draw: u32) -> f64 {
+        scatter(2 * self.team.first() + k, draw)
     }
 
     /// The tolerance of entry `k` of a state. A rate takes that of its variable.
@@ -135,9 +158,4 @@ impl<'s> Site<'s> {
         };
         if upwards { value + size } else { value - size }
     }
-}
-
-/// The largest magnitude.
-pub(super) fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
-    (values.into_iter()).fold(0.0, |largest, value| largest.max(value.abs()))
 }

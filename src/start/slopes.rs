@@ -4,8 +4,7 @@
 //! So the steps grow in rounds, and an entry takes each new quotient that the rounding of the last
 //! can explain.
 
-use super::site::{Site, largest};
-use crate::autodiff::scatter;
+use super::site::Site;
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
 use crate::structure::SparseMatrix;
@@ -58,29 +57,31 @@ pub(super) fn slopes(
     };
     let mut matrix = copy(matrix)?;
     let terms = terms(site, state, r)?;
-    let rounding_with = |matrix: &SparseMatrix| {
-        let mut sums = Vec::new();
-        matrix.multiply(|j| state[lead(j)] / moves[lead(j)], &mut sums)?;
+    let rounding_with = |site: &Site<'_>, matrix: &SparseMatrix| {
+        let sums = site.multiply(matrix, |j| state[lead(j)] / moves[lead(j)])?;
         memory::collected((0..n).map(|i| f64::EPSILON * (r[i].abs() + terms[i] + sums[i][1])))
     };
-    let mut rounding = rounding_with(&matrix)?;
+    let mut rounding = rounding_with(site, &matrix)?;
 
-    let ample = 1e-8 * largest(state[..n].iter().copied()).max(1.0);
+    let ample = 1e-8 * site.team.largest(state[..n].iter().copied()).max(1.0);
     let rounds = match (site.problem.system.model(), search) {
         (Some(_), _) => 1,
         (None, Search::Regular) => MAX_ROUNDS,
         (None, Search::Exhaustive) => 8,
     };
     for round in 1..rounds {
-        let [rows, columns] = seen(&matrix, &steps, &rounding)?;
+        let shorter = site.team.extended(n, |j| steps[j])?;
+        let (rows, mut columns) = seen(&matrix, &shorter, &rounding)?;
+        site.team.raise_to_ghosts(&mut columns);
         let all = round == 1
             || search == Search::Exhaustive
-            || (0..n).any(|i| !rows[i] && r[i].abs() > 1e-3 * terms[i]);
-        let grows = memory::indices(n, |j| all || !columns[j] || sizes[j] < ample)?;
-        if grows.is_empty() {
+            || site
+                .team
+                .any((0..n).any(|i| !rows[i] && r[i].abs() > 1e-3 * terms[i]));
+        let grows = memory::indices(n, |j| all || columns[j] == 0.0 || sizes[j] < ample)?;
+        if site.team.all(grows.is_empty()) {
             break;
         }
-        let shorter = memory::copied(&steps)?;
         for j in grows {
             sizes[j] = (GROWTH * sizes[j]).max(sizes[j].sqrt().min(ample) * ample);
             steps[j] = step(site, j, sizes[j]);
@@ -98,7 +99,7 @@ pub(super) fn slopes(
             }
         }
         matrix = merged;
-        rounding = rounding_with(&matrix)?;
+        rounding = rounding_with(site, &matrix)?;
     }
     Ok(Some(Slopes { matrix, rounding }))
 }
@@ -106,7 +107,8 @@ pub(super) fn slopes(
 /// A rough size of the terms in each equation, including those of variables that stay as they are.
 fn terms(site: &mut Site<'_>, state: &[f64], r: &[f64]) -> Result<Vec<f64>, Error> {
     const SHARE: f64 = 1e-9;
-    let shrunk = |(k, value): (usize, &f64)| value * (1.0 - SHARE * (4.0 * scatter(k, 0) - 2.0));
+    let shrunk =
+        |(k, value): (usize, &f64)| value * (1.0 - SHARE * (4.0 * site.scatter(k, 0) - 2.0));
     let trial = memory::collected(state.iter().enumerate().map(shrunk))?;
     let mut terms = memory::copied(r)?;
     let inside = site.residual(&trial, &mut terms)?;
@@ -120,20 +122,20 @@ fn terms(site: &mut Site<'_>, state: &[f64], r: &[f64]) -> Result<Vec<f64>, Erro
     Ok(terms)
 }
 
-/// The rows and the columns with an entry that stands out from the rounding.
+/// The rows and the columns with an entry that stands out from the rounding. Such a column gets a 1.
 fn seen(
     matrix: &SparseMatrix,
     steps: &[f64],
     rounding: &[f64],
-) -> Result<[Vec<bool>; 2], OutOfMemory> {
+) -> Result<(Vec<bool>, Vec<f64>), OutOfMemory> {
     let mut rows = memory::filled(false, steps.len())?;
-    let mut columns = memory::copied(&rows)?;
+    let mut columns = memory::filled(0.0, steps.len())?;
     for ((i, j), value) in matrix.entries() {
-        if (value * steps[j]).abs() > VISIBLE * rounding[i] {
-            (rows[i], columns[j]) = (true, true);
+        if value != 0.0 && (value * steps[j]).abs() > VISIBLE * rounding[i] {
+            (rows[i], columns[j]) = (true, 1.0);
         }
     }
-    Ok([rows, columns])
+    Ok((rows, columns))
 }
 
 pub(super) fn copy(matrix: &SparseMatrix) -> Result<SparseMatrix, OutOfMemory> {
@@ -154,10 +156,10 @@ pub(super) fn add(matrix: &mut SparseMatrix, other: &SparseMatrix, factor: impl 
 
 /// `matrix` times a vector.
 pub(super) fn product(
+    site: &Site<'_>,
     matrix: &SparseMatrix,
     vector: impl Fn(usize) -> f64,
 ) -> Result<Vec<f64>, OutOfMemory> {
-    let mut sums = Vec::new();
-    matrix.multiply(vector, &mut sums)?;
+    let sums = site.multiply(matrix, vector)?;
     memory::collected(sums.iter().map(|[sum, _]| *sum))
 }

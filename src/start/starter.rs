@@ -97,9 +97,10 @@ impl Starter {
             // first step fail, unless that is left out of the error test.
             let is_untested =
                 |&j: &usize| site.problem.options.exclude_algebraic || site.allowed(j, 0.0) >= 1.0;
+            let has_constraints = site.team.any(!constraints.is_empty());
             let is_new = match &self.cleared {
-                Some(cleared) => !constraints.is_empty() && constraints != *cleared,
-                None => !constraints.is_empty() || marks.iter().any(is_untested),
+                Some(cleared) => has_constraints && site.team.any(constraints != *cleared),
+                None => has_constraints || site.team.any(marks.iter().any(is_untested)),
             };
             doubt = is_new.then_some(Doubt::Index);
         }
@@ -129,7 +130,7 @@ impl Starter {
         if doubt == Doubt::Index && !is_hidden {
             self.cleared = Some(constraints);
         }
-        let fault = match found {
+        let (fault, rank) = match found {
             Some(found) if !failed && doubt != Doubt::Unmet && agree(site, y, &found.state) => {
                 return Ok(Verdict::Upheld);
             }
@@ -138,7 +139,7 @@ impl Starter {
                 let trouble = if is_index { Doubt::Index } else { doubt }.trouble();
                 return Ok(Verdict::Replaced(trouble, deliver(&found, (y, yp))));
             }
-            None if doubt == Doubt::Marks => doubt.trouble().to_owned(),
+            None if doubt == Doubt::Marks => (doubt.trouble().to_owned(), None),
             None if doubt == Doubt::Unmet => {
                 let rates = if goal.mode == InitCond::Y0 {
                     Rates::Given
@@ -148,14 +149,20 @@ impl Starter {
                 let Some(equation) = screen.unmet(site, rates, LOOSE)? else {
                     return Ok(Verdict::Upheld);
                 };
-                let equation = site.problem.options.names.equation(equation);
-                format!("no values were found that satisfy {equation}")
+                let name =
+                    equation.describe("equation", |i| site.problem.options.names.equation(i));
+                (
+                    format!("no values were found that satisfy {name}"),
+                    equation.rank,
+                )
             }
             None => return Ok(Verdict::Upheld),
         };
         let t = Number(goal.t);
         let message = format!("could not compute consistent initial values: at t = {t}, {fault}");
-        Ok(Verdict::Refused(Error::new(ErrorKind::InitCond, message)))
+        Ok(Verdict::Refused(
+            Error::new(ErrorKind::InitCond, message).on_rank(rank),
+        ))
     }
 
     fn keep_guess(&mut self, (y, yp): (&[f64], &[f64])) -> Result<(), Error> {
@@ -175,8 +182,12 @@ fn doubt_values(
 ) -> Result<Option<Doubt>, Error> {
     let (n, marks) = (site.n, &site.problem.options.algebraic);
     let change = |k: usize| (screen.state()[k] - guess[k]).abs();
-    let has_moved = (0..n).any(|j| change(j) > site.allowed(j, guess[j]));
-    let has_leapt = (0..n).any(|j| change(j) > 1e-3 * guess[j].abs());
+    let has_moved = site
+        .team
+        .any((0..n).any(|j| change(j) > site.allowed(j, guess[j])));
+    let has_leapt = site
+        .team
+        .any((0..n).any(|j| change(j) > 1e-3 * guess[j].abs()));
     let rates = if mode == InitCond::Y0 {
         Rates::Given
     } else {
@@ -212,11 +223,14 @@ fn find(
         places.map(|place| place.map_or(Ok(None), |place| Roles::find(methods.site, &place)));
     // At a wild guess, the rounding of one term can hide a rate.
     let roles = match (at_guess?, at_tame?) {
-        (Some(wild), Some(tame)) if tame.shows_more_than(&wild) => tame,
+        (Some(wild), Some(tame)) if tame.shows_more_than(&wild, methods.site.team) => tame,
         (Some(roles), _) | (None, Some(roles)) => roles,
         (None, None) => return Ok((None, None)),
     };
-    if marks.iter().all(|&j| roles.of[j] != Role::Differential)
+    if methods
+        .site
+        .team
+        .all(marks.iter().all(|&j| roles.of[j] != Role::Differential))
         && let Some(start) = methods.inside(&roles.free()?)?
         && let Some(found) = methods.rates(&roles, &start, goal.direction)?
         && !has_moved_a_state(methods.site, &roles, [methods.guess, &found.state])?
@@ -240,12 +254,13 @@ fn has_moved_a_state(
 
 /// Whether two solutions are the same one.
 fn agree(site: &Site<'_>, theirs: &[f64], ours: &[f64]) -> bool {
-    (theirs.iter().zip(ours).enumerate()).all(|(j, (&a, &b))| {
-        let is_close = (a - b).abs()
-            <= (100.0 * site.allowed(j, b)).min(0.1 * b.abs() + 10.0 * site.allowed(j, 0.0))
-                + 1e-5 * b.abs();
-        is_close && !site.are_opposite(j, a, b)
-    })
+    site.team
+        .all((theirs.iter().zip(ours).enumerate()).all(|(j, (&a, &b))| {
+            let is_close = (a - b).abs()
+                <= (100.0 * site.allowed(j, b)).min(0.1 * b.abs() + 10.0 * site.allowed(j, 0.0))
+                    + 1e-5 * b.abs();
+            is_close && !site.are_opposite(j, a, b)
+        }))
 }
 
 fn deliver(found: &Found, (y, yp): (&mut [f64], &mut [f64])) -> &'static str {

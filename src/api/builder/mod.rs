@@ -45,7 +45,7 @@ use crate::run::Engine;
 #[must_use]
 pub struct Builder<'a, D: 'a = ()> {
     callbacks: Callbacks<'a, D>,
-    pub(super) options: Options,
+    pub(crate) options: Options,
     /// The first list that could not be read.
     error: Option<Error>,
 }
@@ -259,11 +259,12 @@ impl<'a, D> Builder<'a, D> {
     /// # Errors
     /// If an option is out of range, or two options cannot work together.
     pub fn build(mut self) -> Result<Ida<'a, D>, Error> {
-        if let Some(error) = self.error {
-            return Err(error);
-        }
-        self.options.prepare_rewriting(self.callbacks.provided())?;
-        self.options.validate(self.callbacks.provided())?;
+        self.options.team.clone().together(|| {
+            self.error.take().map_or(Ok(()), Err)?;
+            self.options.validate_sharing(self.callbacks.provided())?;
+            self.options.prepare_rewriting(self.callbacks.provided())?;
+            self.options.validate(self.callbacks.provided())
+        })?;
         Ok(Ida {
             engine: Engine::new(self.options),
             callbacks: self.callbacks,

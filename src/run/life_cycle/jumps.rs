@@ -57,7 +57,7 @@ impl ActiveRun {
             (problem.options.validate_state(["y", "ydot"], y, yp))
                 .map_err(|error| error.during(&format!("after the reset at t = {}", Number(t))))?;
             stepper.take_back();
-            self.roots.note_write(stepper);
+            self.roots.note_write(stepper, &problem.options.team);
             if asked == Action::Stop && self.passages.require_timing().is_err() {
                 // The derivatives are right up to here, but the run cannot be stepped on.
                 self.stage = Stage::Closed;

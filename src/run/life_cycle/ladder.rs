@@ -173,7 +173,9 @@ impl ActiveRun {
         let options = problem.options;
         if !options.exclude_algebraic
             || options.rewritten
-            || !self.stepper.amendments().loosened.is_empty()
+            || options
+                .team
+                .any(!self.stepper.amendments().loosened.is_empty())
         {
             return Ok(false);
         }
@@ -188,7 +190,9 @@ impl ActiveRun {
             |j| inspector.verdict.has_high_index(j) && self.stepper.is_untested(j, options);
         let loosened = memory::indices(self.stepper.len(), is_eased)?;
         self.stepper.amendments().loosened = loosened;
-        Ok(!self.stepper.amendments().loosened.is_empty())
+        Ok(options
+            .team
+            .any(!self.stepper.amendments().loosened.is_empty()))
     }
 
     /// Restarts beyond a jump of the equations that IDA cannot cross, if there is one.
@@ -267,7 +271,7 @@ impl ActiveRun {
             let allowed = problem.tolerances.allowed(j, given);
             !self.stepper.is_untested(j, options) && (found - given).abs() > GROSS * allowed
         };
-        if (0..origin.y.len()).any(is_gross) {
+        if options.team.any((0..origin.y.len()).any(is_gross)) {
             self.ladder.climbed = RUNGS.len();
             return Ok(None);
         }

@@ -237,7 +237,7 @@ impl ActiveRun {
         self.stepper.lend(problem.options)?;
         self.place(t, values);
         self.stepper.take_back();
-        self.roots.note_write(&self.stepper);
+        self.roots.note_write(&self.stepper, &problem.options.team);
         self.stage = Stage::Due(restart);
         self.restart_if_due(problem)
     }
@@ -277,7 +277,7 @@ impl ActiveRun {
     ) -> Result<(), Error> {
         if restart {
             self.stepper.take_back();
-            self.roots.note_write(&self.stepper);
+            self.roots.note_write(&self.stepper, &problem.options.team);
             let (y, yp) = self.stepper.state_mut();
             problem.nudge_inside(y);
             problem.options.validate_state(["y", "ydot"], y, yp)?;

@@ -119,8 +119,11 @@ impl ActiveRun {
 
     /// Begins again from the barrier with a smaller `atol`, which the next call of `advance` must get.
     #[cold]
-    pub(super) fn refine(&mut self, tolerances: Tolerances) {
-        let (t, atol) = (self.stepper.span().end, tolerances.smallest_atol());
+    pub(super) fn refine(&mut self, tolerances: Tolerances, options: &Options) {
+        let (t, atol) = (
+            self.stepper.span().end,
+            tolerances.smallest_atol(&options.team),
+        );
         self.tolerances = Some(tolerances.into());
         self.rewind(true);
         let trouble = "values that matter lay below the default `atol`";
@@ -138,7 +141,7 @@ fn describe(alarm: Alarm, options: &Options) -> String {
         Fault::Skipped => "a step had skipped something",
         Fault::Untested => "the error test left it out",
     };
-    let variable = options.names.entry("y", alarm.offence.variable);
+    let variable = (alarm.offence.variable).describe("variable", |j| options.names.entry("y", j));
     format!(
         "{variable} missed the equations by {:.0e} tolerances, since {cause}",
         alarm.offence.error
@@ -157,5 +160,5 @@ pub(super) fn doubt(since: f64, alarm: Alarm, options: &Options, why: &str) -> E
         Number(alarm.t),
         describe(alarm, options)
     );
-    Error::new(ErrorKind::Unreliable, message)
+    Error::new(ErrorKind::Unreliable, message).on_rank(alarm.offence.variable.rank)
 }

@@ -52,7 +52,7 @@ impl ActiveRun {
         if !is_new {
             return Ok(false);
         }
-        let given = problem.tolerances;
+        let (given, team) = (problem.tolerances, &problem.options.team);
         if self.stepper.steps() == 1 {
             let (n, (y0, yp0)) = (
                 self.len() - problem.options.hidden,
@@ -60,12 +60,15 @@ impl ActiveRun {
             );
             let (origin, distance) = ((&y0[..n], &yp0[..n]), aim - self.start);
             let rates = self.stepper.state().1;
-            if let Some(tolerances) = self.magnitude.for_start(given, origin, rates, distance)? {
-                self.refine(tolerances);
+            if let Some(tolerances) = self
+                .magnitude
+                .for_start(given, origin, rates, distance, team)?
+            {
+                self.refine(tolerances, problem.options);
                 return Ok(true);
             }
         }
-        self.magnitude.observe(self.stepper.state().0);
+        self.magnitude.observe(self.stepper.state().0, team);
         let Some(tolerances) = self.magnitude.after_growth(given) else {
             return Ok(false);
         };
@@ -96,9 +99,10 @@ impl ActiveRun {
             return self.repair(problem, alarm).map(|()| true);
         }
         if finality == Finality::Last && self.guard.barrier().state.t == self.start {
-            self.magnitude.observe(self.stepper.state().0);
+            self.magnitude
+                .observe(self.stepper.state().0, &problem.options.team);
             if let Some(tolerances) = self.magnitude.for_whole_run(problem.tolerances) {
-                self.refine(tolerances);
+                self.refine(tolerances, problem.options);
                 return Ok(true);
             }
         }
