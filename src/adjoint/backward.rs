@@ -20,6 +20,7 @@ pub(super) fn go_back(
     let mut descent = Descent::new(history, &sums.forward.options, &solution.stats)?;
     for row in 0..rows.t.len() {
         load_row(sums, rows, row)?;
+        sums.check_term(Term::AtOutput(row), rows.t[row])?;
         (descent.sizes).include_term(&sums.at, 1.0, &sums.forward.options);
     }
     while ends_at_root && passages.pop_if(|passage| passage.root.is_none()).is_some() {}
@@ -31,9 +32,7 @@ pub(super) fn go_back(
             let term = sums.add_root_term(&passage)?;
             let is_last = std::mem::take(&mut is_last);
             if is_last || term.is_some() || passage.after.is_some() || sums.has_inheritance() {
-                descent.go_to(sums, passage.end())?;
-                sums.cross(&passage, term, is_last)?;
-                descent.now = passage.before.t;
+                descent.pass(sums, &passage, term, is_last)?;
             }
         }
         load_row(sums, rows, row)?;

@@ -2,9 +2,10 @@
 
 use super::accuracy::{Sizes, adjoint_options};
 use super::equations::Equations;
+use super::integrand::{Integrand, Jump};
 use super::stretch::Stretch;
 use super::sums::Sums;
-use crate::autodiff::Term;
+use crate::autodiff::{Slopes, Term};
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::linear::Unknowns;
@@ -13,6 +14,7 @@ use crate::names::Number;
 use crate::problem::{Options, callback_failed};
 use crate::results::{DenseOutput, Stats};
 use crate::run::{Engine, History, indistinguishable};
+use crate::sensitivity::Passage;
 
 pub(super) struct Descent {
     /// Its checkpoints are those of the stretches still to come.
@@ -20,6 +22,10 @@ pub(super) struct Descent {
     forward_steps: u64,
     pub stretch: Stretch,
     usual_step: f64,
+    /// Those of the integrand that are still to come in this stretch.
+    jumps: Vec<Jump>,
+    /// The first time at which the integrand counts after the passage that comes next.
+    departure: f64,
     /// The time that the sums belong to.
     pub now: f64,
     direction: f64,
@@ -48,6 +54,8 @@ impl Descent {
             forward_steps: forward_stats.steps,
             stretch: Stretch::new(DenseOutput::default(), end, end)?,
             usual_step: 0.0,
+            jumps: Vec::new(),
+            departure: end,
             now: end,
             direction: (end - start).signum(),
             adjoint: Engine::new(adjoint_options(forward, n, forward_stats)?),
@@ -72,7 +80,30 @@ impl Descent {
         self.integrate(sums, t)
     }
 
+    /// Carries the sums back over a passage, with the objective's `term` there. `is_last` says that
+    /// the run ends at it.
+    pub fn pass(
+        &mut self,
+        sums: &mut Sums<'_>,
+        passage: &Passage,
+        term: Option<Slopes>,
+        is_last: bool,
+    ) -> Result<(), Error> {
+        self.go_to(sums, passage.end())?;
+        let mut beside = [passage.before.t; 2];
+        if is_last || passage.after.is_some() {
+            let approach = self.stretch.inside(passage.before.t);
+            // Between two events at one time, both must see the same integrand.
+            beside = [approach, std::mem::replace(&mut self.departure, approach)];
+        }
+        self.now = passage.before.t;
+        sums.cross(passage, term, is_last, beside)
+    }
+
     fn enter_earlier_stretch(&mut self, sums: &mut Sums<'_>) -> Result<(), Error> {
+        if self.stretch.dense.steps() > 0 {
+            self.departure = self.stretch.inside(self.stretch.start);
+        }
         let checkpoint = self.history.checkpoints.pop().expect("there is one");
         let (start, end) = (checkpoint.t, std::mem::take(&mut self.stretch).start);
         let dense = match self.history.earlier.pop_back() {
@@ -87,6 +118,12 @@ impl Descent {
         };
         self.stretch = Stretch::new(dense, start, end)?;
         self.usual_step = self.stretch.usual_step()?;
+        if self.stretch.dense.steps() > 0 {
+            let integrand =
+                &mut Integrand::new(sums.objective, &sums.forward.options, sums.state.len())?;
+            self.stretch.add_marks(&integrand.windows(&self.stretch)?)?;
+            self.jumps = integrand.jumps(&self.stretch)?;
+        }
         let marks = self.stretch.marks();
         for stride in [marks.len().div_ceil(16), 1] {
             for t in marks
@@ -101,6 +138,7 @@ impl Descent {
                 .is_some()
                 {
                     sums.evaluate(Term::Integrand, t)?;
+                    sums.check_term(Term::Integrand, t)?;
                     (self.sizes).include_integrand(
                         &sums.at,
                         self.usual_step,
@@ -117,6 +155,19 @@ impl Descent {
 
     /// Within the current stretch.
     fn integrate(&mut self, sums: &mut Sums<'_>, to: f64) -> Result<(), Error> {
+        let direction = self.direction;
+        while let Some(jump) = (self.jumps).pop_if(|jump| (jump.after - to) * direction > 0.0) {
+            self.integrate_smooth(sums, jump.after)?;
+            let (n, options) = (sums.state.len(), &sums.forward.options);
+            let passage =
+                Integrand::new(sums.objective, options, n)?.passage(&self.stretch, jump)?;
+            sums.cross(&passage, None, false, [jump.before, jump.after])?;
+            self.now = jump.before;
+        }
+        self.integrate_smooth(sums, to)
+    }
+
+    fn integrate_smooth(&mut self, sums: &mut Sums<'_>, to: f64) -> Result<(), Error> {
         while self.is_later(self.now, to) {
             let end = self.stretch.reach(self.now, to);
             if !indistinguishable(self.now, end) && self.stretch.dense.steps() > 0 {
@@ -137,8 +188,10 @@ impl Descent {
                 }
                 t + stretch.pace(from + t, t).copysign(to - from)
             };
-        let ([y0, yp0], mut system) =
-            (&self.start, equations(sums, stretch, from).into_callbacks());
+        let ([y0, yp0], mut system) = (
+            &self.start,
+            equations(sums, stretch, [from, to]).into_callbacks(),
+        );
         let outcome = (self.adjoint).solve_guided(&mut system, (y0, yp0), to - from, guide);
         drop(system);
         let end = outcome.map_err(|error| {
@@ -170,7 +223,7 @@ impl Descent {
     /// Gives the adjoint engine consistent values, and tolerances to suit them.
     fn prepare_start(&mut self, sums: &mut Sums<'_>) -> Result<(), Error> {
         let t = self.now;
-        let linearised = equations(sums, &self.stretch, t).linearise(0.0);
+        let linearised = equations(sums, &self.stretch, [t, t]).linearise(0.0);
         linearised.map_err(|error| callback_failed("the model or the objective", t, error))?;
         sums.factor(self.stretch.inside(t), Unknowns::Rates)?;
         let at = &mut sums.at;
@@ -208,7 +261,11 @@ impl Descent {
     }
 }
 
-fn equations<'e>(sums: &'e mut Sums<'_>, stretch: &'e Stretch, origin: f64) -> Equations<'e> {
+fn equations<'e>(
+    sums: &'e mut Sums<'_>,
+    stretch: &'e Stretch,
+    [origin, end]: [f64; 2],
+) -> Equations<'e> {
     Equations {
         model: sums.system.model().expect("`gradient` has checked"),
         objective: sums.objective,
@@ -216,5 +273,6 @@ fn equations<'e>(sums: &'e mut Sums<'_>, stretch: &'e Stretch, origin: f64) -> E
         at: &mut sums.at,
         stretch,
         origin,
+        end,
     }
 }

@@ -120,6 +120,8 @@ pub(super) struct Equations<'e> {
     pub stretch: &'e Stretch,
     /// The time from which the solver counts. Far from 0, its first steps would be lost in rounding.
     pub origin: f64,
+    /// Where the solver is to stop. Just beyond, the integrand may jump.
+    pub end: f64,
     pub at: &'e mut Linearised,
 }
 
@@ -134,9 +136,15 @@ impl<'e> Equations<'e> {
         callbacks
     }
 
+    /// The time of the forward run that goes with the solver's own.
+    fn time(&self, t: f64) -> f64 {
+        let (low, high) = (self.origin.min(self.end), self.origin.max(self.end));
+        self.stretch.inside((self.origin + t).clamp(low, high))
+    }
+
     /// Moves to time `t`. Newton's method asks for each time more than once.
     pub fn linearise(&mut self, t: f64) -> Result<()> {
-        let t = self.stretch.inside(self.origin + t);
+        let t = self.time(t);
         if self.at.cached == Some(t) {
             return Ok(());
         }
@@ -185,7 +193,7 @@ impl<'e> Equations<'e> {
 
     fn jacobian(&mut self, t: f64, cj: f64, jac: &mut Jacobian<'_>) -> Result<()> {
         self.linearise(t)?;
-        self.write_jacobian(self.stretch.inside(self.origin + t), cj, jac)
+        self.write_jacobian(self.time(t), cj, jac)
             .map_err(|failure| self.error(failure))
     }
 

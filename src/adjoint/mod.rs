@@ -9,6 +9,7 @@ mod accuracy;
 mod backward;
 mod descent;
 mod equations;
+mod integrand;
 mod stretch;
 mod sums;
 

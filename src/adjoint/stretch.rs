@@ -59,6 +59,19 @@ impl Stretch {
         &self.marks
     }
 
+    /// Has the backward pass resolve these times too.
+    pub fn add_marks(&mut self, times: &[f64]) -> Result<(), OutOfMemory> {
+        if times.is_empty() {
+            return Ok(());
+        }
+        memory::reserve(&mut self.marks, times.len())?;
+        self.marks.extend_from_slice(times);
+        let distance = |t: &f64| (t - self.start).abs();
+        (self.marks).sort_unstable_by(|a, b| distance(a).total_cmp(&distance(b)));
+        self.marks.dedup();
+        Ok(())
+    }
+
     /// The median size of the steps.
     pub fn usual_step(&self) -> Result<f64, OutOfMemory> {
         let mut sizes =

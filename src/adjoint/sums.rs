@@ -1,7 +1,9 @@
 //! The objective and its derivatives so far, and how they jump at an output time or an event.
 
 use super::equations::Linearised;
-use crate::autodiff::{DifferentiableObjective, Failure, Slopes, Term, TimedTape};
+use crate::autodiff::{
+    DifferentiableObjective, Failure, Slopes, Sweep, Swept, SweptFunction, Term, TimedTape,
+};
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::linear::{RateMatrix, Unknowns};
@@ -9,7 +11,7 @@ use crate::memory;
 use crate::names::Number;
 use crate::problem::{Checked, System, callback_failed};
 use crate::run::Engine;
-use crate::sensitivity::{Passage, Side, Timing, dot};
+use crate::sensitivity::{Passage, Side, Timing, check_function_for_leaks, dot, steep_reset};
 
 /// All is counted from the current time to the end of the run.
 pub(super) struct Sums<'s> {
@@ -25,6 +27,7 @@ pub(super) struct Sums<'s> {
     pub at: Linearised,
     pub rate_matrix: RateMatrix,
     tape: TimedTape,
+    sweep: Sweep,
 }
 
 impl<'s> Sums<'s> {
@@ -43,6 +46,7 @@ impl<'s> Sums<'s> {
             at: Linearised::new(n, params)?,
             rate_matrix: RateMatrix::new(n, true)?,
             tape: TimedTape::default(),
+            sweep: Sweep::default(),
             forward,
             system,
             objective,
@@ -55,6 +59,17 @@ impl<'s> Sums<'s> {
         options.interrupt.check()?;
         let evaluated = (self.at).differentiate_term(self.objective, term, t, &options.params);
         evaluated.map_err(|failure| self.error("the objective", failure, t))
+    }
+
+    /// Fails if a term hides a part of its derivatives at the state in `at`.
+    pub fn check_term(&mut self, term: Term, t: f64) -> Result<(), Error> {
+        let (objective, options) = (self.objective, &self.forward.options);
+        let code = SweptFunction(1, |_, y: &[Swept], p: &[Swept], g: &mut [Swept]| {
+            g[0] = objective.swept(term, t, y, p);
+            Ok(())
+        });
+        let at = self.at.point(t, &options.params);
+        check_function_for_leaks("the objective", &code, &mut self.sweep, at, options)
     }
 
     /// Adds the term in `at`, and its own dependence on the parameters.
@@ -101,6 +116,17 @@ impl<'s> Sums<'s> {
         };
         let (objective, t) = (self.objective, passage.before.t);
         let at = passage.before.point(&self.forward.options.params);
+        let code = SweptFunction(1, |t, y: &[Swept], p: &[Swept], term: &mut [Swept]| {
+            term[0] = objective.swept_at_root(index, t, y, p);
+            Ok(())
+        });
+        check_function_for_leaks(
+            "the objective",
+            &code,
+            &mut self.sweep,
+            at,
+            &self.forward.options,
+        )?;
         let recorded = self.tape.record_function(at, 1, |t, y, p, term| {
             term[0] = objective.taped_at_root(index, t, y, p);
             Ok(())
@@ -119,23 +145,26 @@ impl<'s> Sums<'s> {
     }
 
     /// Goes back over a passage, with the objective's `term` there. `is_last` says that the run ends at it.
+    /// The integrand is taken at the times `beside` it, since it may switch at the very same level.
     pub fn cross(
         &mut self,
         passage: &Passage,
         term: Option<Slopes>,
         is_last: bool,
+        beside: [f64; 2],
     ) -> Result<(), Error> {
         let (before, n) = (&passage.before, self.state.len());
         let beyond = passage.after.as_ref().unwrap_or(before);
         // What G gains if the event comes later, and the state that reaches it stays the same.
-        let mut by_time = std::mem::take(&mut self.inherited) + self.integrand(before)?;
+        let mut by_time =
+            std::mem::take(&mut self.inherited) + self.integrand(before, beside[0])?;
         if !is_last {
-            by_time -= self.integrand(beyond)? + dot(&self.state, &beyond.yp);
+            by_time -= self.integrand(beyond, beside[1])? + dot(&self.state, &beyond.yp);
         }
         let mut slopes = Slopes::zero(n, self.params.len())?;
         for companion in &passage.companions {
             let [near, far] = &companion.sides;
-            let by_lag = self.integrand(near)? - self.integrand(far)?
+            let by_lag = self.integrand(near, near.t)? - self.integrand(far, far.t)?
                 + (dot(&self.state, &near.yp) - dot(&self.state, &far.yp));
             add_slopes(&mut slopes, by_lag, &companion.lag);
         }
@@ -144,7 +173,11 @@ impl<'s> Sums<'s> {
                 let at = before.point(&self.forward.options.params);
                 let recorded = self.tape.record_model(&*events.map(crossing), at);
                 recorded.map_err(|failure| self.error("the reset", failure, before.t))?;
-                self.tape.pull_back(&self.state)?
+                let slopes = self.tape.pull_back(&self.state)?;
+                if !slopes.t.is_finite() || slopes.entries().any(|slope| !slope.is_finite()) {
+                    return Err(steep_reset(before.t));
+                }
+                slopes
             }
             None => Slopes {
                 y: memory::copied(&self.state)?,
@@ -170,9 +203,11 @@ impl<'s> Sums<'s> {
         self.absorb(before.t, &slopes.yp)
     }
 
-    fn integrand(&mut self, side: &Side) -> Result<f64, Error> {
+    /// At `t`, along the tangent at `side`.
+    fn integrand(&mut self, side: &Side, t: f64) -> Result<f64, Error> {
         self.at.load(&side.y, &side.yp);
-        self.evaluate(Term::Integrand, side.t).map(|()| self.at.g)
+        add(&mut self.at.y, t - side.t, &side.yp);
+        self.evaluate(Term::Integrand, t).map(|()| self.at.g)
     }
 
     /// Turns `at.lambda`, a derivative with respect to the unknowns last factored for, into those

@@ -33,9 +33,10 @@ pub(crate) trait Derivative: Copy + Send + Sync + 'static {
         self
     }
 
-    /// Told of each comparison or rounding, with the quantity whose level decides it.
+    /// Told of each comparison or rounding, with the quantity whose level decides it, and a number
+    /// that changes only when that level is passed.
     #[inline]
-    fn note_jump(_level: impl FnOnce() -> Self) {}
+    fn note_jump(_level: impl FnOnce() -> (Active<Self>, f64)) {}
 }
 
 /// The product of the chain rule, in which zero prevails over infinity and NaN.
@@ -107,7 +108,7 @@ macro_rules! flatten {
     ($($(#[$doc:meta])* $name:ident: $plateau:expr;)*) => {$(
         #[inline]
         fn $name(self) -> Self {
-            D::note_jump(|| self.derivative);
+            D::note_jump(|| (self, self.value.$name()));
             self.unary(self.value.$name(), 0.0)
         }
     )*};
@@ -170,7 +171,7 @@ impl<D: Derivative> Scalar for Active<D> {
                 side / length / length
             }
         };
-        D::note_jump(|| self.derivative);
+        D::note_jump(|| (self, self.value.signum()));
         let slopes = [slope(x.value), slope(-self.value)];
         self.binary(x, self.value.atan2(x.value), slopes)
     }
@@ -272,7 +273,7 @@ operator!(
     Rem::rem,
     RemAssign::rem_assign,
     |a, b| {
-        D::note_jump(|| (a / b).derivative);
+        D::note_jump(|| (a / b, ((a.value - a.value % b.value) / b.value).round()));
         let remainder = a.value % b.value;
         a.binary(
             b,
@@ -328,8 +329,14 @@ macro_rules! comparison {
         impl<D: Derivative> PartialOrd<$right> for $left {
             #[inline]
             fn partial_cmp(&self, other: &$right) -> Option<Ordering> {
-                D::note_jump(|| (*self - *other).derivative);
-                self.value().partial_cmp(&other.value())
+                let order = self.value().partial_cmp(&other.value());
+                D::note_jump(|| {
+                    (
+                        *self - *other,
+                        order.map_or(2.0, |order| f64::from(order as i8)),
+                    )
+                });
+                order
             }
         }
     };

@@ -33,6 +33,7 @@ pub(crate) use rows::Rows;
 pub use scalar::Scalar;
 pub(crate) use scalar::Sealed;
 pub(crate) use slopes::{Slopes, TimedTape};
-pub(crate) use sweep::Sweep;
+pub(crate) use sweep::{Branching, Sweep, SweptFunction};
+pub(crate) use swept::Swept;
 pub(crate) use tangents::{Seed, Tangents};
 pub(crate) use trace::trace;

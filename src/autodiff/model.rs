@@ -5,6 +5,7 @@ use super::frame::Frame;
 use super::lanes::Lanes;
 use super::recorded::{Taped, Traced};
 use super::sweep::{Branching, Sweep};
+use super::swept::Swept;
 use super::{Failure, Scalar};
 use crate::memory::refill;
 
@@ -77,7 +78,8 @@ pub trait Model {
 /// assert_eq!(misfit.integrand(0.1, &[2.0], &[]), 0.0);
 /// ```
 pub trait Objective {
-    /// The term that is integrated over time.
+    /// The term that is integrated over time. It may jump, as an indicator of `y[0] > limit` does, and
+    /// the gradient then includes how the time of that jump moves.
     fn integrand<S: Scalar>(&self, t: f64, y: &[S], p: &[S]) -> S {
         let _ = (t, y, p);
         S::from(0.0)
@@ -165,6 +167,8 @@ pub(crate) trait DifferentiableObjective {
     /// A term on the tape.
     fn taped(&self, term: Term, frame: &Frame<Taped>) -> OnTape;
     fn taped_at_root(&self, index: usize, t: OnTape, y: &[OnTape], p: &[OnTape]) -> OnTape;
+    fn swept(&self, term: Term, t: f64, y: &[Swept], p: &[Swept]) -> Swept;
+    fn swept_at_root(&self, index: usize, t: Swept, y: &[Swept], p: &[Swept]) -> Swept;
 }
 
 impl<O: Objective> DifferentiableObjective for O {
@@ -173,6 +177,14 @@ impl<O: Objective> DifferentiableObjective for O {
     }
 
     fn taped_at_root(&self, index: usize, t: OnTape, y: &[OnTape], p: &[OnTape]) -> OnTape {
+        self.at_root(index, t, y, p)
+    }
+
+    fn swept(&self, term: Term, t: f64, y: &[Swept], p: &[Swept]) -> Swept {
+        term.of(self, t, y, p)
+    }
+
+    fn swept_at_root(&self, index: usize, t: Swept, y: &[Swept], p: &[Swept]) -> Swept {
         self.at_root(index, t, y, p)
     }
 }

@@ -2,19 +2,22 @@
 
 use std::cell::{Cell, RefCell};
 
-use super::active::{Derivative, chain};
+use super::active::{Active, Derivative, chain};
 use super::graph::{Graph, Slot, Vertex};
 use crate::memory::{self, OutOfMemory};
 
 thread_local!(pub(super) static TAPE: Slot<[f64; 2]> = const { Graph::slot() });
 
+/// The quantity whose level decides a jump, and the side of that level on which it lies.
+type Level = (Active<Taped>, f64);
+
 thread_local! {
     static WANTS_LEVELS: Cell<bool> = const { Cell::new(false) };
-    static LEVELS: RefCell<Result<Vec<Taped>, OutOfMemory>> = const { RefCell::new(Ok(Vec::new())) };
+    static LEVELS: RefCell<Result<Vec<Level>, OutOfMemory>> = const { RefCell::new(Ok(Vec::new())) };
 }
 
 /// Gives the quantity whose level decides each jump in `run`.
-pub(super) fn gather_levels<R>(run: impl FnOnce() -> R) -> (Result<Vec<Taped>, OutOfMemory>, R) {
+pub(super) fn gather_levels<R>(run: impl FnOnce() -> R) -> (Result<Vec<Level>, OutOfMemory>, R) {
     /// Ends the gathering even if the model panics.
     struct Outer(bool);
     impl Drop for Outer {
@@ -33,7 +36,7 @@ pub(super) fn gather_levels<R>(run: impl FnOnce() -> R) -> (Result<Vec<Taped>, O
 }
 
 #[cold]
-fn keep_level(level: Taped) {
+fn keep_level(level: Level) {
     let _ = LEVELS.try_with(|levels| {
         let mut levels = levels.borrow_mut();
         if let Ok(Err(refused)) = levels.as_mut().map(|list| memory::push(list, level)) {
@@ -89,7 +92,7 @@ impl Derivative for Taped {
     }
 
     #[inline]
-    fn note_jump(level: impl FnOnce() -> Self) {
+    fn note_jump(level: impl FnOnce() -> Level) {
         if WANTS_LEVELS.get() {
             keep_level(level());
         }

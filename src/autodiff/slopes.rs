@@ -4,7 +4,7 @@ use super::active::Active;
 use super::frame::Frame;
 use super::recorded::{Taped, gather_levels};
 use super::reverse::TapedCall;
-use super::{Differentiable, Failure, OnTape, Point};
+use super::{Differentiable, DifferentiableObjective, Failure, OnTape, Point, Term};
 use crate::memory::{self, OutOfMemory, refill, refill_with_zeros};
 
 /// The derivatives of one number.
@@ -38,6 +38,8 @@ pub(crate) struct TimedTape {
     /// The parameters, and then the time.
     constants: Vec<f64>,
     weights: Vec<f64>,
+    /// For each level last recorded, a number that changes only when it is passed.
+    pub sides: Vec<f64>,
 }
 
 impl TimedTape {
@@ -73,15 +75,36 @@ impl TimedTape {
         model: &dyn Differentiable,
         at: Point<'_>,
     ) -> Result<usize, Failure> {
+        self.record_levels_of(at, |frame| model.evaluate(frame))
+    }
+
+    /// The same for an objective's integrand, whose time is a plain number.
+    pub fn record_integrand_levels(
+        &mut self,
+        objective: &dyn DifferentiableObjective,
+        at: Point<'_>,
+    ) -> Result<usize, Failure> {
+        self.record_levels_of(at, |frame| {
+            objective.taped(Term::Integrand, frame);
+            Ok(())
+        })
+    }
+
+    fn record_levels_of(
+        &mut self,
+        at: Point<'_>,
+        run: impl FnOnce(&mut Frame<Taped>) -> Result<(), Failure>,
+    ) -> Result<usize, Failure> {
+        let mut sides = std::mem::take(&mut self.sides);
         self.record(at, |frame| {
-            let (levels, outcome) = gather_levels(|| model.evaluate(frame));
-            refill(
-                &mut frame.r,
-                levels?.into_iter().map(|level| Active::new(0.0, level)),
-            )?;
+            let (levels, outcome) = gather_levels(|| run(frame));
+            let levels = levels?;
+            refill(&mut frame.r, levels.iter().map(|level| level.0))?;
+            refill(&mut sides, levels.iter().map(|level| level.1))?;
             outcome
         })?;
-        Ok(self.call.frame.r.len())
+        self.sides = sides;
+        Ok(self.sides.len())
     }
 
     /// Records a function of t, y and p with `count` results.

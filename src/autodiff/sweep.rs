@@ -11,6 +11,18 @@ pub(crate) trait Branching {
     fn sweep(&self, frame: &mut Sweep) -> Result<(), Failure>;
 }
 
+/// A function of t, y and p, with so many results.
+pub(crate) struct SweptFunction<F>(pub usize, pub F);
+
+impl<F: Fn(Swept, &[Swept], &[Swept], &mut [Swept]) -> anyhow::Result<()>> Branching
+    for SweptFunction<F>
+{
+    fn sweep(&self, frame: &mut Sweep) -> Result<(), Failure> {
+        refill(&mut frame.r, (0..self.0).map(|_| Swept::default()))?;
+        (self.1)(frame.t, &frame.y, &frame.p, &mut frame.r).map_err(Failure::User)
+    }
+}
+
 /// The arguments and results of a residual over an interval.
 #[derive(Default)]
 pub(crate) struct Sweep {
@@ -56,7 +68,11 @@ impl Sweep {
 
     /// Takes a straight line along which the rates and the parameters move too.
     pub fn load_line(&mut self, from: Point<'_>, to: Point<'_>) -> Result<(), Failure> {
-        self.t = from.t.into();
+        self.t = Swept {
+            end: to.t,
+            sources: Swept::TIME,
+            ..from.t.into()
+        };
         for (numbers, starts, ends) in [
             (&mut self.y, from.y, to.y),
             (&mut self.yp, from.yp, to.yp),

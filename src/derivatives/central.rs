@@ -79,7 +79,7 @@ impl Central {
         problem: &mut Checked<'_>,
         at: Point<'_>,
         along: Seed<'_>,
-        step: f64,
+        mut step: f64,
         accuracy: f64,
     ) -> Result<Option<f64>, Refusal> {
         let mut rows = std::mem::take(&mut self.rows);
@@ -89,12 +89,18 @@ impl Central {
             quotient: f64::NAN,
             changes: [f64::NAN; 2],
         };
-        refill(
-            &mut rows,
-            self.weighted_difference(problem, at, along, step, unevenly)?
-                .iter()
-                .map(row),
-        )?;
+        let sizes = self.weighted_difference(problem, at, along, step, unevenly)?;
+        refill(&mut rows, sizes.iter().map(row))?;
+        // An exponential can swamp the size, and with it every error. It falls faster than a power.
+        for _ in 0..RUNGS {
+            let sizes = self.weighted_difference(problem, at, along, 0.25 * step, unevenly)?;
+            let collapses = |(row, size): (&Row, &f64)| *size != 0.0 && row.size > 1e3 * size.abs();
+            if !rows.iter().zip(sizes).any(collapses) {
+                break;
+            }
+            refill(&mut rows, sizes.iter().map(row))?;
+            step *= 0.25;
+        }
         let mut fitting = None;
         for rung in 0..RUNGS {
             let trial = step * 0.25_f64.powi(rung);

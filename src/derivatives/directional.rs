@@ -111,6 +111,7 @@ impl Directional {
         let reviews = problem.options.safeguards() && self.review.is_due(at.t);
         let (tolerances, mut fruitless) = (problem.tolerances, false);
         let relative = relative_step(tolerances);
+        let most_retreats = if problem.options.safeguards() { 4 } else { 0 };
         for (k, (&scale, cut)) in scales.iter().zip(&mut self.cuts).enumerate() {
             // The step shrinks if the variables would otherwise move by more than the parameter does,
             // measured in their own tolerances.
@@ -118,19 +119,31 @@ impl Directional {
             let weighted = |j: usize| (along.y[j] / tolerances.allowed(j, at.y[j])).powi(2);
             let norm = ((0..n).map(weighted).sum::<f64>() / n as f64).sqrt();
             let mut step = (usual * *cut).min((1.0 / (relative * norm)).max(1e-4 * usual));
-            if reviews && *cut > 1e-7 {
-                let accuracy = 2.0 * relative * relative;
-                match self
-                    .central
-                    .fitting_step(problem, at, along, step, accuracy)?
-                {
-                    Some(fitting) if fitting < step => (step, *cut) = (fitting, fitting / usual),
-                    Some(_) => {}
-                    None => fruitless = true,
+            // A step that leaves the residual's domain is too long, whatever the curvature.
+            for retreats in 0.. {
+                let mut attempt = || {
+                    if (reviews || retreats > 0) && *cut > 1e-7 {
+                        let accuracy = 2.0 * relative * relative;
+                        match (self.central).fitting_step(problem, at, along, step, accuracy)? {
+                            Some(fitting) if fitting < step => {
+                                (step, *cut) = (fitting, fitting / usual)
+                            }
+                            Some(_) => {}
+                            None => fruitless = true,
+                        }
+                    }
+                    output(k, self.central.difference(problem, at, along, step)?);
+                    Ok(())
+                };
+                match attempt() {
+                    Err(Refusal::Retry(_)) if retreats < most_retreats => step /= 16.0,
+                    outcome => {
+                        outcome?;
+                        break;
+                    }
                 }
             }
             self.shortening = self.shortening.max(usual / step);
-            output(k, self.central.difference(problem, at, along, step)?);
         }
         if reviews {
             self.review.note(at.t, fruitless);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::event::Action;
-use crate::autodiff::{Differentiable, Model, OnTape, Scalar};
+use crate::autodiff::{Differentiable, Model, OnTape, Scalar, Swept};
 use crate::results::Crossing;
 
 /// Roots, and what happens at them, in a form that can be differentiated. Forward sensitivities and
@@ -50,7 +50,8 @@ pub trait Events {
     /// How many root functions there are.
     fn root_count(&self) -> usize;
 
-    /// Writes every root function to `g`. There is an event wherever one changes sign.
+    /// Writes every root function to `g`. There is an event wherever one changes sign. A zero at the
+    /// start is none, so a dose at that very time belongs in `y0`.
     ///
     /// # Errors
     /// An error ends the run.
@@ -69,6 +70,7 @@ pub trait Events {
 /// [`Events`] compiled for every kind of number that is used here.
 pub(crate) trait DifferentiableEvents {
     fn roots_on_tape(&self, t: OnTape, y: &[OnTape], p: &[OnTape], g: &mut [OnTape]) -> Result<()>;
+    fn swept_roots(&self, t: Swept, y: &[Swept], p: &[Swept], g: &mut [Swept]) -> Result<()>;
     fn apply(&self, crossing: Crossing, t: f64, y: &mut [f64], p: &[f64]) -> Result<Action>;
     /// A model whose residual is the state after the reset.
     fn map(&self, crossing: Crossing) -> Box<dyn Differentiable + '_>;
@@ -76,6 +78,10 @@ pub(crate) trait DifferentiableEvents {
 
 impl<E: Events> DifferentiableEvents for E {
     fn roots_on_tape(&self, t: OnTape, y: &[OnTape], p: &[OnTape], g: &mut [OnTape]) -> Result<()> {
+        self.roots(t, y, p, g)
+    }
+
+    fn swept_roots(&self, t: Swept, y: &[Swept], p: &[Swept], g: &mut [Swept]) -> Result<()> {
         self.roots(t, y, p, g)
     }
 

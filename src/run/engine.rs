@@ -400,6 +400,7 @@ impl Engine {
         first_steps: u64,
     ) -> Result<History, Error> {
         let (t, values, history) = (start.t, start.parts(), Some(History::default()));
+        let first_start = self.run.as_ref().map_or(t, |run| run.start);
         self.begin(
             system,
             Opening {
@@ -411,7 +412,8 @@ impl Engine {
             },
         )?;
         self.drive(false, |run, options| {
-            run.stops.single = Some(end);
+            // The rounding of t is judged against the whole run, as it was the first time.
+            (run.start, run.stops.single) = (first_start, Some(end));
             // One step at a time, since the stretch may span many output times and their budgets.
             let budget = first_steps.saturating_mul(10).saturating_add(10_000);
             let mut repeat = || {

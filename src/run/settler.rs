@@ -73,16 +73,14 @@ impl Settler {
             .max(1e-7 * step.abs())
             .copysign(step);
         euler.state.set(t, self.guess.parts())?;
-        for _ in 0..3 {
-            if !euler.prepare(problem, size)? || !euler.step(problem, size)? {
-                stepper.place(t, self.guess.parts());
-                return Ok(false);
-            }
-        }
-        let state = &mut euler.state;
-        (state.y.iter_mut().zip(&state.yp)).for_each(|(y, yp)| *y -= 3.0 * size * yp);
+        let is_settled = euler.settle(problem, size, f64::INFINITY)?;
+        let state = if is_settled {
+            &euler.state
+        } else {
+            &self.guess
+        };
         stepper.place(t, state.parts());
-        Ok(true)
+        Ok(is_settled)
     }
 }
 

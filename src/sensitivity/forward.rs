@@ -5,7 +5,7 @@
 
 use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder};
 
-use super::passage::{Passage, Timing, dot};
+use super::passage::{Passage, Timing, dot, steep_reset};
 use crate::autodiff::{Point, Seed, Slopes, Tangents};
 use crate::derivatives::Directional;
 use crate::error::{Error, require};
@@ -285,6 +285,9 @@ impl Forward {
             let at = Point { y, yp, ..at };
             (Tangents::default().apply(&*map, at, count, seed, output))
                 .map_err(|failure| problem.refusal(failure, at.t, n).into_error(&options.names))?;
+            if self.corrections.iter().any(|slope| !slope.is_finite()) {
+                return Err(steep_reset(at.t));
+            }
             std::mem::swap(&mut self.values, &mut self.corrections);
         }
         if options.rewritten {

@@ -132,6 +132,15 @@ impl Timing {
     }
 }
 
+/// The error for a reset whose derivatives are not finite.
+pub(crate) fn steep_reset(t: f64) -> Error {
+    let message = format!(
+        "a derivative of the reset is not finite at t = {}; make it smooth there",
+        Number(t)
+    );
+    Error::new(ErrorKind::Callback, message).at(t)
+}
+
 /// A sum of products, in which a slope of zero prevails over anything.
 pub(crate) fn dot(slopes: &[f64], changes: &[f64]) -> f64 {
     let terms = slopes

@@ -18,6 +18,23 @@ macro_rules! model {
     }};
 }
 
+/// An objective that is the integral of an expression.
+#[macro_export]
+macro_rules! integral {
+    (|$y:ident| $body:expr) => {
+        $crate::integral!(|_t, $y, _p| $body)
+    };
+    (|$t:ident, $y:ident, $p:ident| $body:expr) => {{
+        struct Local;
+        impl sundials_ida::Objective for Local {
+            fn integrand<S: sundials_ida::Scalar>(&self, $t: f64, $y: &[S], $p: &[S]) -> S {
+                $body
+            }
+        }
+        Local
+    }};
+}
+
 /// 1 or 0.
 pub fn on<S: Scalar>(condition: bool) -> S {
     S::from(f64::from(condition))

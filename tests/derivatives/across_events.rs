@@ -10,7 +10,7 @@ use sundials_ida::{
 use super::hard_derivatives::Final;
 use crate::common::checks::{assert_all_near, assert_near, failure};
 use crate::common::models::on;
-use crate::model;
+use crate::{integral, model};
 
 /// Checks the derivatives of one variable at the end with respect to the parameters, by both methods.
 #[track_caller]
@@ -376,4 +376,140 @@ fn a_model_has_one_set_of_roots() {
             &["rootfn", "model_events"],
         );
     }
+}
+
+#[test]
+fn derivatives_go_back_with_a_repair() -> Result<()> {
+    // Once the clamp lets go at t = 1, Newton's method only seems to converge on the old matrix.
+    let clamped = || {
+        let builder = model!(|t, y, yp, p, r| {
+            r[0] = yp[0] - 1e9 * (1.0 - t).max(0.0) * (1.0 - y[0]) - p[0] + y[0];
+            r[1] = yp[1] + y[1];
+        });
+        builder.params([2.0])
+    };
+    check(clamped, ([0.0, 2.0], &[1.0; 2]), 0, &[1.0 - f64::exp(-1.0)]);
+
+    // The default `atol` hides this start, so the run begins again.
+    let growth = || {
+        let builder = model!(|t, y, yp, p, r| {
+            r[0] = yp[0] - p[0] * y[0];
+        });
+        builder.params([1.0])
+    };
+    check(
+        growth,
+        ([0.0, 30.0], &[1e-15]),
+        0,
+        &[30e-15 * f64::exp(30.0)],
+    );
+
+    for steps in [3, 7, 40] {
+        let mut solver = clamped().checkpoint_steps(steps).build()?;
+        let gradient = solver.gradient(&Final(0), [0.0, 2.0], [1.0; 2], [1.0, -1.0])?;
+        assert!(!gradient.solution.recoveries.is_empty());
+        assert_near(gradient.params[0], 1.0 - f64::exp(-1.0), 5e-5);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_stiff_switch_can_be_computed_again() {
+    let lag = || {
+        let builder = model!(|t, y, yp, p, r| {
+            (r[0], r[1]) = (1e-6 * yp[0] + y[0] - on::<S>(t > p[0]), yp[1] - y[0]);
+        });
+        builder.params([1.0])
+    };
+    check(lag, ([0.0, 2.0], &[0.0; 2]), 1, &[-1.0]);
+}
+
+#[test]
+fn an_integrand_may_switch_at_a_dose() -> Result<()> {
+    // From the first dose on. Each dose d at the time s adds d·(1 - exp(s - 2)).
+    for times in [[0.5, 1.5], [1.0, 1.0]] {
+        let params = [1.0, times[0], 2.0, times[1]];
+        let mut solver = Ida::autodiff(Dosed).model_events().params(params).build()?;
+        let (open, closed) = (
+            integral!(|t, y, p| y[0] * on::<S>(p[1] < t)),
+            integral!(|t, y, p| y[0] * on::<S>(p[1] <= t)),
+        );
+        let expected = -f64::exp(times[0] - 2.0) - 2.0 * f64::exp(times[1] - 2.0);
+        for gradient in [
+            solver.gradient(&open, [0.0, 2.0], [0.0], [0.0])?,
+            solver.gradient(&closed, [0.0, 2.0], [0.0], [0.0])?,
+        ] {
+            assert_near(gradient.params[1] + gradient.params[3], expected, 2e-5);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn events_that_hide_a_derivative_are_refused() -> Result<()> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Flaw {
+        NoRoots,
+        PlainTime,
+        PlainDose,
+        SteepDose,
+    }
+    impl Model for Flaw {
+        fn residual<S: Scalar>(&self, t: S, y: &[S], yp: &[S], p: &[S], r: &mut [S]) -> Result<()> {
+            Dosed.residual(t, y, yp, p, r)
+        }
+    }
+    impl Events for Flaw {
+        fn root_count(&self) -> usize {
+            usize::from(*self != Self::NoRoots)
+        }
+
+        fn roots<S: Scalar>(&self, t: S, _y: &[S], p: &[S], g: &mut [S]) -> Result<()> {
+            g[0] = if *self == Self::PlainTime {
+                t - p[0].value()
+            } else {
+                t - p[0]
+            };
+            Ok(())
+        }
+
+        fn reset<S: Scalar>(&self, _: Crossing, _t: S, y: &mut [S], p: &[S]) -> Result<Action> {
+            y[0] += match self {
+                Self::PlainDose => S::from(p[0].value()),
+                Self::SteepDose => (p[0] - 1.0).sqrt(),
+                _ => p[0],
+            };
+            Ok(Action::Continue)
+        }
+    }
+    let builder = |flaw: Flaw| Ida::autodiff(flaw).model_events().params([1.0]);
+    for (flaw, kind, words) in [
+        (
+            Flaw::PlainTime,
+            ErrorKind::Unsupported,
+            ["root function 0", "value()"],
+        ),
+        (
+            Flaw::PlainDose,
+            ErrorKind::Unsupported,
+            ["reset", "value()"],
+        ),
+        (
+            Flaw::SteepDose,
+            ErrorKind::Callback,
+            ["reset", "not finite"],
+        ),
+    ] {
+        let mut solver = builder(flaw).sensitivities(true).build()?;
+        failure(solver.solve([0.0, 2.0], [0.0], [0.0]), kind, &words);
+        let mut solver = builder(flaw).build()?;
+        failure(
+            solver.gradient(&Final(0), [0.0, 2.0], [0.0], [0.0]),
+            kind,
+            &words,
+        );
+        assert_eq!(solver.solve([0.0, 2.0], [0.0], [0.0])?.roots.t.len(), 1);
+    }
+    check(|| builder(Flaw::NoRoots), ([0.0, 2.0], &[1.0]), 0, &[0.0]);
+    Ok(())
 }

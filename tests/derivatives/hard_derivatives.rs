@@ -1,23 +1,13 @@
 //! Integrals and derivatives that go wrong without a symptom unless they are guarded.
 
+use std::f64::consts::{LN_2, PI};
+
 use anyhow::Result;
 use sundials_ida::{Builder, ErrorKind, Ida, InitCond, Model, Objective, Scalar};
 
 use crate::common::checks::{assert_near, failure};
-use crate::model;
-
-/// The integral of a function of y.
-macro_rules! integral {
-    (|$y:ident| $body:expr) => {{
-        struct Local;
-        impl Objective for Local {
-            fn integrand<S: Scalar>(&self, _t: f64, $y: &[S], _p: &[S]) -> S {
-                $body
-            }
-        }
-        Local
-    }};
-}
+use crate::common::models::on;
+use crate::{integral, model};
 
 /// One variable at the second output time.
 pub struct Final(pub usize);
@@ -320,5 +310,110 @@ fn every_callback_of_a_closure_can_read_the_parameters() -> Result<()> {
     assert_near(slopes.t[0], -time / 2.0, 1e-5);
     assert_near(slopes.t[1], -1.0, 1e-5);
     assert_near(slopes.y[[0, 1]], 1.0, 1e-5);
+    Ok(())
+}
+
+#[test]
+fn an_integrand_may_jump() -> Result<()> {
+    #[track_caller]
+    fn check(objective: impl Objective, end: f64, [value, slope]: [f64; 2]) {
+        for steps in [usize::MAX, 30] {
+            let mut solver = decay(1.0).checkpoint_steps(steps).build().unwrap();
+            let gradient = solver
+                .gradient(&objective, [0.0, end], [1.0], [-1.0])
+                .unwrap();
+            assert_near(gradient.value, value, 2e-5);
+            assert_near(gradient.params[0], slope, 3e-5);
+        }
+    }
+    // y = exp(-p·t) passes the level c at -ln(c) / p.
+    check(integral!(|y| on::<S>(y[0] > 0.5)), 3.0, [LN_2, -LN_2]);
+    check(
+        integral!(|y| on::<S>(y[0] > 2.0)),
+        -1.0,
+        [LN_2 - 1.0, -LN_2],
+    );
+    let stairs = f64::ln(2.5 * 1.25);
+    check(integral!(|y| (2.5 * y[0]).floor()), 3.0, [stairs, -stairs]);
+    let tail = f64::exp(-1.0);
+    let from_p = integral!(|t, y, p| y[0] * on::<S>(p[0] < t));
+    check(from_p, 20.0, [tail, -3.0 * tail]);
+    let overtaken = integral!(|t, y, _p| on::<S>(y[0].ln() > t - 2.0));
+    check(overtaken, 3.0, [1.0, -0.5]);
+    // The switch at the time 1 does not move.
+    let late = integral!(|t, y, _p| on::<S>(y[0] > if t > 1.0 { 0.1 } else { 5.0 }));
+    check(late, 3.0, [f64::ln(10.0) - 1.0, -f64::ln(10.0)]);
+    Ok(())
+}
+
+#[test]
+fn a_window_within_one_forward_step_counts() -> Result<()> {
+    let line = model!(|t, y, yp, p, r| {
+        r[0] = yp[0] - p[0];
+    });
+    let mut solver = line.params([1.0]).build()?;
+    let bump = integral!(|y| (1.0 - (y[0] - 30.0).powi(2)).max(0.0));
+    let gradient = solver.gradient(&bump, [0.0, 100.0], [0.0], [1.0])?;
+    assert_near(gradient.value, 4.0 / 3.0, 2e-5);
+    assert_near(gradient.params[0], -4.0 / 3.0, 3e-4);
+    let band = integral!(|y| on::<S>((y[0] - 30.0).abs() < 0.1));
+    let gradient = solver.gradient(&band, [0.0, 100.0], [0.0], [1.0])?;
+    assert_near(gradient.value, 0.2, 1e-9);
+    assert_near(gradient.params[0], -0.2, 1e-9);
+    Ok(())
+}
+
+#[test]
+fn round_steps_hide_no_input_of_a_system_at_rest() -> Result<()> {
+    // Every multiple of a thousandth of the span is a zero.
+    let wave = |t: f64| (1000.0 * PI * t).sin().powi(2);
+    let rest = || {
+        let builder = Ida::parametric(move |t, _, yp, p, r| r[0] = yp[0] - p[0] * wave(t));
+        builder.params([0.0]).rtol(1e-4).atol(1e-6)
+    };
+    let integral = rest().quadratures(1, move |t, _, _, q| q[0] = wave(t));
+    let solution = integral.build()?.solve([0.0, 1.0], [0.0], [0.0])?;
+    assert_near(solution.quadratures.unwrap()[[1, 0]], 0.5, 1e-2);
+    let solution = (rest().sensitivities(true).build()?).solve([0.0, 1.0], [0.0], [0.0])?;
+    assert_near(solution.sensitivities.unwrap()[[1, 0, 0]], 0.5, 1e-2);
+    Ok(())
+}
+
+#[test]
+fn differences_stay_within_the_domain() -> Result<()> {
+    let laws: [(fn(f64) -> f64, f64, f64); 3] = [
+        (|p| (p - 1.0).sqrt(), 1.0001, 50.0),
+        (|p| (1e4 * p).exp(), 0.0, 1e4),
+        (|p| (1e6 * p).exp(), 0.0, 1e6),
+    ];
+    for (law, param, slope) in laws {
+        let builder = Ida::parametric(move |_, _, yp, p, r| r[0] = yp[0] - law(p[0]));
+        let mut solver = builder.params([param]).sensitivities(true).build()?;
+        let solution = solver.solve([0.0, 1.0], [0.0], [law(param)])?;
+        assert_near(
+            solution.sensitivities.unwrap()[[1, 0, 0]] / slope,
+            1.0,
+            2e-5,
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn a_value_is_noticed_at_rest_and_in_an_objective() -> Result<()> {
+    let resting = model!(|t, y, yp, p, r| {
+        r[0] = yp[0] + y[0].value() - p[0];
+    });
+    let mut solver = resting.params([0.0]).sensitivities(true).build()?;
+    let outcome = solver.solve([0.0, 1.0], [0.0], [0.0]);
+    failure(outcome, ErrorKind::Unsupported, &["value()", "r[0]"]);
+
+    let mut solver = decay(1.0).build()?;
+    let square = integral!(|y| y[0] * y[0].value());
+    let outcome = solver.gradient(&square, [0.0, 1.0], [1.0], [-1.0]);
+    failure(outcome, ErrorKind::Unsupported, &["value()", "objective"]);
+    let weighted = integral!(|y| y[0] * [2.0, 3.0][usize::from(y[0].value() > 7.0)]);
+    let gradient = solver.gradient(&weighted, [0.0, 30.0], [1.0], [-1.0])?;
+    assert_near(gradient.params[0], -2.0, 2e-5);
     Ok(())
 }

@@ -88,6 +88,9 @@ impl<'a, D> Builder<'a, D> {
         D: Events,
     {
         let count = self.data().root_count();
+        if count == 0 {
+            return self;
+        }
         let mut builder = self.roots(count, true, |data, t, y, _, p, g| data.roots(t, y, p, g));
         builder.callbacks.as_events = Some(|data| data);
         builder

@@ -1,5 +1,7 @@
 //! Moving a run on, one step at a time, until there is something to report.
 
+use std::f64::consts::FRAC_1_SQRT_2;
+
 use super::ladder::Hitch;
 use super::{ActiveRun, Restart, Stage};
 use crate::audit::Pace;
@@ -203,6 +205,13 @@ impl ActiveRun {
         // The time up to which there is nothing to report.
         let (mut clear, mut is_new) = (leg.from, false);
         let guarded = options.safeguards();
+        // The audit sees only y. Round steps could meet nothing but the zeros of an input that drives
+        // a quadrature or a sensitivity, so their first step is no round share of the way.
+        let has_extras = guarded && (options.quadratures > 0 || options.sensitivity_count() > 0);
+        let towards = match leg.from + FRAC_1_SQRT_2 * (aim - leg.from) {
+            uneven if has_extras && !indistinguishable(leg.from, uneven) => uneven,
+            _ => aim,
+        };
         if guarded {
             self.guard.depart(&mut self.stepper, &self.roots)?;
         }
@@ -279,7 +288,7 @@ impl ActiveRun {
                 |halt: &f64| stop.is_none_or(|stop| (stop - halt) * direction > span.resolution());
             let attempt = self
                 .stepper
-                .step(problem, aim, halt.filter(nearer).or(stop))
+                .step(problem, towards, halt.filter(nearer).or(stop))
                 .inspect_err(|_| self.abandon())?;
             leg.steps += self.stepper.span().count - span.count;
             (self.leg_steps, is_new) = (leg.steps, true);

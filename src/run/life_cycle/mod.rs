@@ -50,7 +50,7 @@ pub(super) struct ActiveRun {
     pace: Pace,
     magnitude: Magnitude,
     /// The time from which the user last started it.
-    start: f64,
+    pub start: f64,
     /// The steps since it last came to rest, those that a repair has taken back included.
     leg_steps: u64,
     /// Tolerances that replace those of the settings, for this run.

@@ -8,13 +8,13 @@ mod root_timing;
 
 use super::settler::Settler;
 use super::stepper::Stepper;
-use crate::autodiff::{Point, TimedTape};
+use crate::autodiff::{Point, Sweep, TimedTape};
 use crate::error::{Error, ErrorKind};
 use crate::memory;
 use crate::names::{Bytes, Number};
 use crate::problem::{Checked, Request};
 use crate::results::{Crossing, RootSensitivity};
-use crate::sensitivity::{Passage, Side, Timing};
+use crate::sensitivity::{Passage, Side, Timing, check_function_for_leaks};
 
 #[derive(Default)]
 pub(super) struct Passages {
@@ -196,6 +196,13 @@ impl Passages {
             return Ok(());
         };
         passage.require_timing()?;
+        if let Some((crossing, events)) = reset.zip(problem.system.events()) {
+            let (options, sweep) = (problem.options, &mut Sweep::default());
+            let at = passage.before.point(&options.params);
+            let (y, yp) = (&at.y[..at.y.len() - options.hidden], &[]);
+            let (map, at) = (events.map(crossing), Point { y, yp, ..at });
+            check_function_for_leaks("the reset", &*map, sweep, at, options)?;
+        }
         let (t, (y, yp), p, step) = (
             stepper.t(),
             stepper.state(),

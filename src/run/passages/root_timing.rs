@@ -1,11 +1,11 @@
 //! How the time of a root moves.
 
-use crate::autodiff::{Failure, Point, TimedTape};
+use crate::autodiff::{Failure, Point, Sweep, Swept, SweptFunction, TimedTape};
 use crate::error::Error;
 use crate::memory;
 use crate::problem::{Checked, Refusal, callback_failed};
 use crate::results::Crossing;
-use crate::sensitivity::{Side, Timing, root_slopes};
+use crate::sensitivity::{Side, Timing, check_function_for_leaks, root_slopes};
 
 const SEVERAL: Timing = Timing::Unknown(
     "several roots meet there whose times move apart, and one handler serves them all; write them \
@@ -48,6 +48,17 @@ impl Site<'_> {
             })?;
             // Each of the others gets a passage of its own.
             let first = crossings.next().expect("one has not jumped");
+            let code = SweptFunction(1, |t, y: &[Swept], p: &[Swept], own: &mut [Swept]| {
+                let mut g = memory::filled(Swept::default(), count).map_err(Error::from)?;
+                events.swept_roots(t, y, p, &mut g)?;
+                own[0] = g[first.index];
+                Ok(())
+            });
+            let (title, sweep) = (
+                format!("root function {}", first.index),
+                &mut Sweep::default(),
+            );
+            check_function_for_leaks(&title, &code, sweep, at, problem.options)?;
             return Ok(of_level(tape.slopes(first.index)?));
         }
         let mut common: Option<Timing> = None;
