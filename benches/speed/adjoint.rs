@@ -42,6 +42,15 @@ impl Objective for Misfit {
     }
 }
 
+/// The same, integrated over time. The backward pass then has no restarts.
+struct Exposure;
+
+impl Objective for Exposure {
+    fn integrand<S: Scalar>(&self, t: f64, u: &[S], p: &[S]) -> S {
+        Misfit.at_output(0, t, u, p)
+    }
+}
+
 pub fn run(filter: &Filter) -> Result<()> {
     let mut table = filter.table(
         "Adjoint gradient",
@@ -53,23 +62,28 @@ pub fn run(filter: &Filter) -> Result<()> {
         "Adjoint gradient's cost",
         ["gradient", "baseline", "ratio", "target"],
     );
-    table.row("rod, to a plain run", || {
-        let plain = &mut || {
-            Ok(rod(100)
-                .build()?
-                .solve(even_times(1.0, 4), COLD, COLD)
-                .map(drop)?)
-        };
-        at_most(8.0, [&mut || gradient(100, 1.0).map(drop), plain])
-    })?;
-    table.row("rod, ten times the horizon", || {
-        at_most(
-            12.0,
-            [&mut || gradient(100, 10.0).map(drop), &mut || {
-                gradient(100, 1.0).map(drop)
-            }],
-        )
+    table.row("rod, sum, to a plain run", || against_run(&Misfit))?;
+    table.row("rod, sum, 10× the horizon", || over_horizon(&Misfit))?;
+    table.row("rod, integral, to a plain run", || against_run(&Exposure))?;
+    table.row("rod, integral, 10× the horizon", || {
+        over_horizon(&Exposure)
     })
+}
+
+fn against_run(objective: &impl Objective) -> Result<[String; 4]> {
+    let plain = &mut || {
+        rod(100).build()?.solve(even_times(1.0, 4), COLD, COLD)?;
+        Ok(())
+    };
+    at_most(
+        8.0,
+        [&mut || gradient(objective, 100, 1.0).map(drop), plain],
+    )
+}
+
+fn over_horizon(objective: &impl Objective) -> Result<[String; 4]> {
+    let over = |horizon| gradient(objective, 100, horizon).map(drop);
+    at_most(12.0, [&mut || over(10.0), &mut || over(1.0)])
 }
 
 fn at_most(target: f64, contestants: [Contestant<'_>; 2]) -> Result<[String; 4]> {
@@ -89,11 +103,11 @@ fn rod(count: usize) -> Builder<'static, LayeredRod> {
 }
 
 /// With four output times in each unit of time.
-fn gradient(count: usize, horizon: f64) -> Result<Array1<f64>> {
+fn gradient(objective: &impl Objective, count: usize, horizon: f64) -> Result<Array1<f64>> {
     let times = even_times(horizon, (4.0 * horizon) as usize);
     Ok(rod(count)
         .build()?
-        .gradient(&Misfit, times, COLD, COLD)?
+        .gradient(objective, times, COLD, COLD)?
         .params)
 }
 
@@ -105,7 +119,7 @@ fn measure(count: usize, target: Option<f64>) -> Result<[String; 4]> {
         let readings = solution.values.y.column(SENSOR);
         Ok(readings.dot(&sensitivities.index_axis(Axis(1), SENSOR)))
     };
-    let adjoint = || gradient(count, 1.0);
+    let adjoint = || gradient(&Misfit, count, 1.0);
 
     let (expected, found) = (forward()?, adjoint()?);
     let size = |vector: &Array1<f64>| vector.dot(vector).sqrt();

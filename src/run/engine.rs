@@ -51,17 +51,17 @@ pub(super) fn with_problem<T>(
     )
 }
 
-/// Moves `run` on to `goal`, or to an event on the way, for a row that cannot be taken back.
+/// Moves `run` on to `goal`, or to an event on the way.
 fn reach(
     run: &mut ActiveRun,
     system: &mut dyn System,
     options: &Options,
     goal: Goal,
+    finality: Finality,
 ) -> Result<Arrival, Error> {
     loop {
-        let advance = |run: &mut ActiveRun, problem: &mut Checked<'_>| {
-            run.advance(problem, goal, Finality::Firm)
-        };
+        let advance =
+            |run: &mut ActiveRun, problem: &mut Checked<'_>| run.advance(problem, goal, finality);
         if let Some(arrival) = with_problem(run, system, options, advance)? {
             return Ok(arrival);
         }
@@ -256,7 +256,7 @@ impl Engine {
                     run.interpolate(t, problem)
                 });
             }
-            let arrival = reach(run, system, options, goal)?;
+            let arrival = reach(run, system, options, goal, Finality::Firm)?;
             let step = run.to_step(arrival.t, arrival.flag, options)?;
             if arrival.flag == Flag::RootReturn {
                 with_problem(run, system, options, ActiveRun::apply_resets)?;
@@ -418,7 +418,7 @@ impl Engine {
             let budget = first_steps.saturating_mul(10).saturating_add(10_000);
             let mut repeat = || {
                 for _ in 0..budget {
-                    if reach(run, system, options, Goal::StepTowards(end))?.t == end {
+                    if reach(run, system, options, Goal::StepTowards(end), Finality::Unseen)?.t == end {
                         return Ok(run.history().take().expect("it was given"));
                     }
                 }

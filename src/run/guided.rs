@@ -26,17 +26,14 @@ impl Engine {
         };
         self.begin(system, opening)?;
         self.drive(false, |run, options| {
+            run.stops.single = Some(end);
             for _ in 0..options.step_limit() {
                 let (t, y) = (run.t(), run.row(run.t(), Flag::Success, options).y);
                 let limit = guide(&mut system.data, t, y, options);
-                run.stops.single = Some(if (end - limit) / end < 1e-9 {
-                    end
-                } else {
-                    limit
-                });
+                run.pace_limit = Some(limit).filter(|limit| (end - limit) / end >= 1e-9);
                 let arrival = with_problem(run, system, options, |run, problem| {
                     run.apply_tolerances(problem)?;
-                    run.advance(problem, Goal::StepTowards(end), Finality::Provisional)
+                    run.advance(problem, Goal::StepTowards(end), Finality::Unseen)
                 })?;
                 if arrival.is_some_and(|arrival| arrival.t == end) {
                     return Ok(run.to_step(end, Flag::Success, options)?);

@@ -31,6 +31,8 @@ pub(crate) enum Finality {
     Provisional,
     /// No, and it makes the provisional ones firm.
     Last,
+    /// Yes, and nobody gets the row, so only its step is audited, when that is due.
+    Unseen,
 }
 
 /// Where a run came to rest, and why. Its state belongs to `t`, up to rounding.
@@ -151,7 +153,7 @@ impl ActiveRun {
         self.stepper
             .check_finite(options)
             .inspect_err(|_| self.abandon())?;
-        if options.safeguards() {
+        if options.safeguards() && (finality != Finality::Unseen || flag != Flag::Success) {
             let reviewed = self.review_row(problem, flag, finality);
             // The tracker has passed the root, so a run that went on would lose it.
             if reviewed.is_err() && flag == Flag::RootReturn && self.stage == Stage::Stepping {
@@ -283,7 +285,10 @@ impl ActiveRun {
                     .map(|()| None);
             }
             let stop = self.branches.nearer(stop, &self.stepper, aim);
-            let halt = self.repairs.halt_beyond(span, direction);
+            let halt = match (self.repairs.halt_beyond(span, direction), self.pace_limit) {
+                (Some(halt), Some(limit)) if (halt - limit) * direction > 0.0 => Some(limit),
+                (halt, limit) => halt.or(limit),
+            };
             let nearer =
                 |halt: &f64| stop.is_none_or(|stop| (stop - halt) * direction > span.resolution());
             let attempt = self

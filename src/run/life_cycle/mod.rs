@@ -38,6 +38,8 @@ pub(super) struct ActiveRun {
     /// 1 or -1, once the run has been given a target.
     direction: Option<f64>,
     pub stops: Stops,
+    /// In a guided run, the time that the next step must not pass. Reaching it is no event.
+    pub pace_limit: Option<f64>,
     roots: Roots,
     branches: Branches,
     passages: Passages,
@@ -88,6 +90,7 @@ impl ActiveRun {
             stepper: Stepper::new(n, options, provided)?,
             direction: None,
             stops: Stops::default(),
+            pace_limit: None,
             roots: Roots::default(),
             branches: Branches::default(),
             passages: Passages::default(),
