@@ -26,6 +26,7 @@
 //! | set options and callbacks | [`Builder`], [`LinSolver`], [`Settings`] |
 //! | run it | [`Ida::solve`], [`Ida::step`], [`Ida::solve_each`] |
 //! | react to events | [`Builder::rootfn`], [`Builder::stop_times`], [`Event`] |
+//! | go on later, or elsewhere | [`Ida::checkpoint`], [`Ida::resume`] |
 //! | read the result | [`Solution`], [`Stats`], [`Error`] |
 //! | differentiate it | [`Builder::sensitivities`], [`Ida::gradient`], [`Events`] |
 //! | learn more | the [`manual`] |
@@ -50,6 +51,7 @@ mod finite;
 mod jacobian;
 #[allow(unsafe_code)]
 mod kernels;
+mod ledger;
 mod linear;
 #[cfg(any(doc, doctest))]
 pub mod manual;
@@ -85,7 +87,7 @@ pub use problem::{
     Linearization, Message, Outcome, Progress, Recoverable,
 };
 pub use results::{
-    Crossing, Direction, Flag, LinSolverUsed, Recovery, RootSensitivity, Row, Solution, Stats,
-    Step, Structure, Trajectory,
+    Checkpoint, Crossing, Direction, Flag, LinSolverUsed, Recovery, RootSensitivity, Row, Solution,
+    Stats, Step, Structure, Trajectory,
 };
 pub use transform::Lagrangian;

@@ -5,6 +5,7 @@ mod common;
 mod running {
     mod api_samples;
     mod branches;
+    mod checkpoints;
     mod corrected_roots;
     mod events;
     mod large_starts;

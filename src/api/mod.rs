@@ -3,6 +3,7 @@
 mod any_index;
 mod arguments;
 mod builder;
+mod checkpoints;
 mod ida;
 mod jacobian_check;
 mod solution_at;

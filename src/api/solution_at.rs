@@ -41,7 +41,7 @@ impl Solution {
             "t = {t} is outside the run, which went from {start} to {end}; give a time within it"
         );
         // A stored table without rows can claim any width.
-        let n = self.values.y.ncols().min(self.values.y.len());
+        let n = self.values.y.ncols().min(dense.bytes());
         let (mut y, mut ydot) = (memory::filled(0.0, n)?, memory::filled(0.0, n)?);
         let found = dense.evaluate(t, &mut y, &mut ydot).is_some();
         require!(

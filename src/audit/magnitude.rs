@@ -1,5 +1,6 @@
 //! An absolute tolerance for a run whose values lie below the default one.
 
+use crate::ledger::entry;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Absolute, Tolerances};
 use crate::team::Team;
@@ -10,13 +11,15 @@ const FEW: f64 = 1e4;
 const LEAST_ATOL: f64 = 1e-150;
 
 /// What a run has seen of the size of its solution, where the user has set no `atol`.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Magnitude {
     /// The largest variable so far.
     peak: f64,
     /// The size to which `atol` has been fitted, if that holds for all variables.
     fitted: Option<f64>,
 }
+
+entry!(Magnitude { peak, fitted });
 
 impl Magnitude {
     #[inline]

@@ -2,6 +2,7 @@
 
 use super::path::Span;
 use crate::error::{Error, ErrorKind};
+use crate::ledger::entry;
 use crate::names::Number;
 use crate::results::Direction;
 
@@ -54,6 +55,26 @@ pub(super) struct Firing {
     /// How many firings in a row have followed the one before at once.
     pub crowded: u32,
 }
+
+entry!(Function {
+    side,
+    wanted,
+    band,
+    reach,
+    bounce,
+    turned,
+    last
+});
+entry!(Band { noise, setback });
+entry!(Firing {
+    t,
+    moment,
+    step,
+    fingerprint,
+    jumped,
+    faint,
+    crowded
+});
 
 impl Firing {
     pub fn new(t: f64, span: Span) -> Self {

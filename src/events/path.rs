@@ -1,6 +1,7 @@
 //! What the root tracker is told of the solution.
 
 use crate::error::Error;
+use crate::ledger::entry;
 
 /// The last step. Its sizes have the sign of the run's direction.
 #[derive(Clone, Copy, Debug, Default)]
@@ -12,6 +13,13 @@ pub(crate) struct Span {
     /// The steps since the last restart.
     pub count: u64,
 }
+
+entry!(Span {
+    end,
+    size,
+    next,
+    count
+});
 
 impl Span {
     pub fn start(&self) -> f64 {

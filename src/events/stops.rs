@@ -1,9 +1,10 @@
 //! Which stop time comes next.
 
 use crate::error::{Error, require};
+use crate::ledger::entry;
 use crate::problem::check_time;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Stops {
     /// The pending `tstop`.
     pub single: Option<f64>,
@@ -11,7 +12,13 @@ pub(crate) struct Stops {
     passed: f64,
 }
 
+entry!(Stops { single, passed });
+
 impl Stops {
+    pub fn are_finite(&self) -> bool {
+        self.passed.is_finite() && self.single.is_none_or(f64::is_finite)
+    }
+
     /// Takes up the list of stop times from `t` on.
     pub fn start_at(&mut self, t: f64) {
         self.passed = t;

@@ -53,6 +53,9 @@ pub(crate) struct Brink<'b> {
 pub(crate) enum Request<'r> {
     /// Analyse the equations, and find a start from the user's rough values.
     Open(Point<'r>, &'r mut Extension),
+    /// The same for a run that is under way at this state. It only sizes the unknowns, and leaves
+    /// their values to `Complete`.
+    Reopen(Point<'r>, &'r mut Extension),
     /// Make a state consistent that IDA is to start from. The user has written the marked variables.
     Complete(Draft<'r>, &'r [bool]),
     /// Make [`Rewriting::model`] the branch of this state, if it has one.

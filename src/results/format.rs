@@ -1,4 +1,4 @@
-//! The version mark of a stored solution, and the checks on reading one.
+//! The version mark of what is stored, and the check on reading it.
 
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -17,12 +17,21 @@ impl Serialize for Format {
 
 impl<'de> Deserialize<'de> for Format {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match u32::deserialize(deserializer)? {
-            CURRENT => Ok(Self),
-            other => Err(D::Error::custom(format!(
-                "this solution is stored in format {other}, and this release of sundials-ida \
-                 reads format {CURRENT}; open it with the release that wrote it, or a later one"
-            ))),
-        }
+        read_number(deserializer, "solution", CURRENT).map(|()| Self)
+    }
+}
+
+/// Reads the format's number of a stored `what`, and refuses any but the `current`.
+pub(super) fn read_number<'de, D: Deserializer<'de>>(
+    deserializer: D,
+    what: &str,
+    current: u32,
+) -> Result<(), D::Error> {
+    match u32::deserialize(deserializer)? {
+        found if found == current => Ok(()),
+        other => Err(D::Error::custom(format!(
+            "this {what} is stored in format {other}, and this release of sundials-ida reads \
+             format {current}; open it with the release that wrote it, or a later one"
+        ))),
     }
 }

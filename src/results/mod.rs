@@ -1,5 +1,6 @@
 //! What a run gives back: plain data.
 
+mod checkpoint;
 mod dense_output;
 #[cfg(feature = "serde")]
 mod format;
@@ -9,6 +10,7 @@ mod stats;
 mod step;
 mod structure;
 
+pub use checkpoint::Checkpoint;
 pub(crate) use dense_output::DenseOutput;
 pub use recovery::Recovery;
 pub use solution::{Solution, Trajectory};

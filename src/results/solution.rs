@@ -12,7 +12,7 @@ use crate::names::Names;
 pub struct Solution {
     #[cfg(feature = "serde")]
     pub(crate) format: super::format::Format,
-    /// One row per output time reached. Row 0 is the start, after any correction by
+    /// One row per output time reached. Row 0 of `solve` is the start, after any correction by
     /// [`Builder::compute_initcond`](crate::Builder::compute_initcond).
     pub values: Trajectory,
     /// One row per root, holding the state before `onroot` ran.

@@ -43,7 +43,7 @@ impl LinSolverUsed {
 
 macro_rules! stats {
     ($($(#[$doc:meta])* $counter:ident,)*) => {
-        /// The work done since the last `solve` or `init_step` began. Counters add up across
+        /// The work done since the last `solve`, `resume` or `init_step` began. Counters add up across
         /// restarts. Each field names the C function that it comes from.
         #[derive(Clone, Copy, Debug, Default)]
         #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]

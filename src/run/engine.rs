@@ -116,28 +116,16 @@ impl Engine {
             direction,
             history,
         } = opening;
-        let last = std::mem::replace(&mut self.run, Err(NO_RUN));
-        self.options
-            .interrupt
-            .check()
-            .map_err(|error| error.at(t))?;
+        let last = self.take_last_run(t)?;
         self.options.team.require_equal("the initial time", t)?;
         let opened = (self.options.rewritten)
-            .then(|| projected::open(system, &mut self.options, t, (y, yp)))
+            .then(|| projected::open(system, &mut self.options, t, (y, yp), false))
             .transpose()?;
         let (y, yp, alike) = match &opened {
             None => (y, yp, true),
             Some((extension, alike)) => (&extension.y[..], &extension.yp[..], *alike),
         };
-        let last = last
-            .ok()
-            .filter(|run| run.is_reusable() && run.len() == y.len() && alike);
-        let all_reuse = self.options.team.all(last.is_some());
-        let mut run = match last.filter(|_| all_reuse) {
-            Some(run) => run,
-            None => Box::new(ActiveRun::new(y.len(), &self.options, system.provided())?),
-        };
-        run.tolerances = None;
+        let run = self.fit_run(last.filter(|_| alike), y.len(), system)?;
         self.call(run, |run, options| {
             let start = Point {
                 t,
@@ -155,8 +143,36 @@ impl Engine {
         })
     }
 
+    /// Ends the last run for one from `t`, and gives it if its memory can be reused.
+    pub(super) fn take_last_run(&mut self, t: f64) -> Result<Option<Box<ActiveRun>>, Error> {
+        let last = std::mem::replace(&mut self.run, Err(NO_RUN));
+        (self.options.interrupt.check()).map_err(|error| error.at(t))?;
+        Ok(last.ok().filter(|run| run.is_reusable()))
+    }
+
+    /// A run for `n` unknowns: `last`, or a new one.
+    pub(super) fn fit_run(
+        &self,
+        last: Option<Box<ActiveRun>>,
+        n: usize,
+        system: &dyn System,
+    ) -> Result<Box<ActiveRun>, Error> {
+        let last = last.filter(|run| run.len() == n);
+        let all_reuse = self.options.team.all(last.is_some());
+        let mut run = match last.filter(|_| all_reuse) {
+            Some(run) => run,
+            None => Box::new(ActiveRun::new(n, &self.options, system.provided())?),
+        };
+        run.tolerances = None;
+        Ok(run)
+    }
+
+    pub(super) fn standing_run(&self) -> Option<&ActiveRun> {
+        self.run.as_deref().ok().filter(|run| run.can_go_on())
+    }
+
     /// Makes a call in which user code runs, and tells an error where the run stands.
-    fn call<T>(
+    pub(super) fn call<T>(
         &mut self,
         mut run: Box<ActiveRun>,
         action: impl FnOnce(&mut ActiveRun, &mut Options) -> Result<T, Error>,

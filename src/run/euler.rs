@@ -32,6 +32,17 @@ impl Euler {
         Ok(Refusal::if_fatal(factored)?.unwrap_or(false))
     }
 
+    /// What Newton's method would first subtract from y, with the matrix for steps of `size`.
+    pub fn first_correction(
+        &mut self,
+        problem: &mut Checked<'_>,
+        size: f64,
+    ) -> Result<Option<&[f64]>, Error> {
+        let is_found = self.prepare(problem, size)?
+            && (self.fresh).solve(&mut self.residual, 1e-4, problem.options)?;
+        Ok(is_found.then_some(&self.residual))
+    }
+
     /// Makes `state` consistent at its own time, derivatives and all, with no marks of algebraic
     /// variables: it takes a few steps of the signed size `size`, and extrapolates back. Time stands
     /// still if it has not the `room` for them.

@@ -6,6 +6,7 @@
 mod adapter;
 mod amendments;
 mod branches;
+mod checkpoint;
 mod engine;
 mod euler;
 mod failure;
@@ -19,6 +20,7 @@ mod life_cycle;
 mod mark;
 mod outputs;
 mod passages;
+mod polish;
 mod projected;
 mod recorder;
 mod root_views;

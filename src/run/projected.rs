@@ -14,9 +14,13 @@ pub(super) fn open(
     options: &mut Options,
     t: f64,
     (y, yp): (&[f64], &[f64]),
+    is_under_way: bool,
 ) -> Result<(Extension, bool), Error> {
     let (mut extension, p) = (Extension::default(), &options.params);
-    let request = Request::Open(Point { t, y, yp, p }, &mut extension);
+    let request = match is_under_way {
+        true => Request::Reopen(Point { t, y, yp, p }, &mut extension),
+        false => Request::Open(Point { t, y, yp, p }, &mut extension),
+    };
     (Checked::new(system, options).rewrite(request)).map_err(|error| error.at(t))?;
     options.validate_state(["y0", "yp0"], &extension.y, &extension.yp)?;
     let same = options.algebraic == extension.untested;

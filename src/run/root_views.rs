@@ -27,6 +27,15 @@ pub(super) struct RootWork {
 struct Displaced {
     state: State,
     g: Vec<f64>,
+    /// The noise is measured even without safeguards.
+    is_wanted: bool,
+}
+
+impl RootWork {
+    /// Says whether the run has been restarted where a whole run, as C IDA's is, would not have been.
+    pub fn set_resumed(&mut self, is_resumed: bool) {
+        self.displaced.is_wanted = is_resumed;
+    }
 }
 
 impl Displaced {
@@ -49,7 +58,8 @@ impl Displaced {
     ) -> Result<(), Error> {
         noise.fill(0.0);
         let first = problem.options.team.first();
-        for direction in (0..3).filter(|_| problem.options.safeguards()) {
+        let is_wanted = self.is_wanted || problem.options.safeguards();
+        for direction in (0..3).filter(|_| is_wanted) {
             self.state.set(t, (y, yp))?;
             for j in 0..y.len() {
                 let allowed = problem

@@ -3,6 +3,7 @@
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
+use crate::ledger::entry;
 use crate::memory::{self, OutOfMemory};
 use crate::names::{Names, Number};
 use crate::results::Row;
@@ -16,6 +17,8 @@ pub(crate) struct State {
     pub y: Vec<f64>,
     pub yp: Vec<f64>,
 }
+
+entry!(State { t, y, yp });
 
 impl State {
     /// Allocates only the first time.

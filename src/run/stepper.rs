@@ -36,7 +36,7 @@ pub(super) struct Stepper {
     /// For rewritten equations: the user's variables as they were lent, and which of them have been
     /// written since the last `complete`.
     lent: Vec<f64>,
-    written: Vec<bool>,
+    pub written: Vec<bool>,
     pub starter: Starter,
     pub recoveries: Vec<Recovery>,
 }
@@ -116,6 +116,27 @@ impl Stepper {
             &mut self.integrals,
             forward.map_or(&mut [], |forward| &mut forward.values),
         ]
+    }
+
+    /// The quadratures, the sensitivities, their scales, and the derivatives of the last event's time.
+    pub fn carried(&self) -> [&[f64]; 4] {
+        match &self.work.forward {
+            Some(forward) => [
+                &self.integrals,
+                &forward.values,
+                &forward.scales,
+                &forward.shifts,
+            ],
+            None => [&self.integrals, &[], &[], &[]],
+        }
+    }
+
+    /// Takes over what another stepper has `carried`.
+    pub fn carry_on(&mut self, [quadratures, sensitivities, scales, shifts]: [&[f64]; 4]) {
+        self.integrals.copy_from_slice(quadratures);
+        if let Some(forward) = &mut self.work.forward {
+            forward.carry_on(sensitivities, scales, shifts);
+        }
     }
 
     /// The `cj` of IDA's own matrix and its age in steps, if a direct solver holds its factors.
@@ -232,8 +253,9 @@ impl Stepper {
     /// Makes the state of rewritten equations fit to start from.
     pub fn complete(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
         let (t, (y, yp)) = (self.t, self.integrator.state_mut());
-        let written = std::mem::take(&mut self.written);
-        problem.rewrite(Request::Complete(Draft { t, y, yp }, &written))
+        problem.rewrite(Request::Complete(Draft { t, y, yp }, &self.written))?;
+        self.written.clear();
+        Ok(())
     }
 
     /// Puts the state of rewritten equations, and its sensitivities, on the constraints as they are
@@ -328,7 +350,8 @@ impl Stepper {
         false
     }
 
-    fn reinitialise(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
+    /// Starts IDA afresh from the state as it is. Only `launch` makes it ready to step.
+    pub fn reinitialise(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
         self.origin.set(self.t, self.integrator.state())?;
         self.span = Span {
             end: self.t,

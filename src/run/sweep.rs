@@ -10,7 +10,7 @@ use super::state::Values;
 use crate::error::Error;
 use crate::events::check_ahead;
 use crate::problem::{Action, Options, System, Times};
-use crate::results::{Flag, Solution};
+use crate::results::{Checkpoint, Flag, Solution};
 
 impl Engine {
     pub fn solve(
@@ -54,10 +54,46 @@ impl Engine {
             },
         );
 
-        let mut history = self.take_history();
-        if recorder.is_empty() {
-            return Err(outcome.expect_err("a run that begins gives a row"));
+        match outcome {
+            Err(error) if recorder.is_empty() => {
+                self.take_history();
+                Err(error)
+            }
+            outcome => self.finish(recorder, outcome),
         }
+    }
+
+    /// Goes on from a checkpoint, through `times`.
+    pub fn resume(
+        &mut self,
+        system: &mut dyn System,
+        from: &Checkpoint,
+        times: &[f64],
+    ) -> Result<Solution, Error> {
+        let saved = self.unpack(from, times)?;
+        let mut recorder = Recorder::new(times.len(), from.y.len(), &self.options)?;
+        let history = self.options.dense_output.then(History::default);
+        let mut has_begun = false;
+        let outcome = self.traced(from.y.len(), from.t, |engine| {
+            engine.reopen(system, from, saved, history)?;
+            has_begun = true;
+            let recorder = &mut recorder;
+            engine.drive(false, |run, options| {
+                visit(run, system, options, &mut Stored { times, recorder })
+            })
+        });
+        match outcome {
+            Err(error) if !has_begun => Err(error),
+            outcome => Ok(self.finish(recorder, outcome)?.0),
+        }
+    }
+
+    fn finish(
+        &mut self,
+        recorder: Recorder,
+        outcome: Result<Flag, Error>,
+    ) -> Result<(Solution, Option<History>), Error> {
+        let mut history = self.take_history();
         let mut solution = recorder.finish(&self.options.names);
         solution.stats = self.stats();
         solution.recoveries = self.recoveries().to_vec();
@@ -107,15 +143,34 @@ impl Engine {
         opening: Opening<'_>,
         outputs: &mut dyn Outputs,
     ) -> Result<Flag, Error> {
+        self.traced(opening.values.0.len(), opening.t, |engine| {
+            check_ahead(engine.options.tstop, opening.t, opening.direction)?;
+            engine.begin(system, opening)?;
+            engine.drive(false, |run, options| {
+                options.team.roll_call()?;
+                outputs.push(&run.row(run.t(), Flag::Success, options))?;
+                visit(run, system, options, outputs)
+            })
+        })
+    }
+
+    /// Runs `n` variables from `t0`, within a span of `tracing`.
+    #[cfg_attr(
+        not(feature = "tracing"),
+        allow(unused_variables, clippy::let_and_return)
+    )]
+    fn traced(
+        &mut self,
+        n: usize,
+        t0: f64,
+        action: impl FnOnce(&mut Self) -> Result<Flag, Error>,
+    ) -> Result<Flag, Error> {
         #[cfg(feature = "tracing")]
         let span = {
             use tracing::field::Empty;
-            let (n, t0) = (opening.values.0.len(), opening.t);
             tracing::info_span!("solve", n, t0, steps = Empty, outcome = Empty).entered()
         };
-        let outcome = check_ahead(self.options.tstop, opening.t, opening.direction)
-            .and_then(|()| self.begin(system, opening))
-            .and_then(|()| self.drive(false, |run, options| visit(run, system, options, outputs)));
+        let outcome = action(self);
         #[cfg(feature = "tracing")]
         if !span.is_disabled() {
             span.record("steps", self.stats().steps);
@@ -134,8 +189,6 @@ fn visit(
     options: &mut Options,
     outputs: &mut dyn Outputs,
 ) -> Result<Flag, Error> {
-    options.team.roll_call()?;
-    outputs.push(&run.row(run.t(), Flag::Success, options))?;
     let mut last_flag = Flag::Success;
     while let Some(next) = outputs.next_time() {
         let (target, finality) = next?;
@@ -158,6 +211,7 @@ fn visit(
                 }
                 continue;
             };
+            run.owed = (arrival.flag != Flag::Success).then_some(arrival);
             // An event on an output time gives that row too, from before the handler runs.
             let passed = (arrival.t - target) * direction >= 0.0;
             if passed && !std::mem::replace(&mut reached, true) {
@@ -167,6 +221,7 @@ fn visit(
                 break;
             }
             outputs.push(&run.row(arrival.t, arrival.flag, options))?;
+            run.owed = None;
             if handle(run, system, options, arrival)? == Action::Stop {
                 return Ok(arrival.flag);
             }

@@ -26,7 +26,7 @@ pub(crate) struct Forward {
     /// The absolute tolerances of a sensitivity times its scale.
     pub atol: Vec<f64>,
     /// The derivatives of the time of the last passage, and those of its companions' lags.
-    shifts: Vec<f64>,
+    pub shifts: Vec<f64>,
     lags: Vec<f64>,
     exact: bool,
     equations: Directional,
@@ -73,6 +73,14 @@ impl Forward {
             // A start that is merely near zero says nothing of how much the variable moves.
             self.scales[k] = y0[j].abs().max(1.0);
         }
+    }
+
+    /// Takes over from a run that is under way, in place of what `begin` has set.
+    pub fn carry_on(&mut self, values: &[f64], scales: &[f64], shifts: &[f64]) {
+        self.values.copy_from_slice(values);
+        self.scales.copy_from_slice(scales);
+        self.shifts.copy_from_slice(shifts);
+        self.steady_start = false;
     }
 
     /// Keeps the sensitivities of the differential variables, and computes all the rest.

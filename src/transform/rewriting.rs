@@ -179,6 +179,7 @@ impl Standing {
         let (p, names) = (&setting.options.params[..], &setting.options.names);
         match request {
             Request::Open(guess, extension) => self.open(setting, guess, extension),
+            Request::Reopen(at, extension) => self.reopen(setting, at, extension),
             Request::Complete(draft, written) => {
                 let is_same =
                     |last: &Start| last.t == draft.t && last.params == p && last.y == draft.y;
@@ -279,6 +280,33 @@ impl Standing {
             by_impulse: false,
         };
         self.start(setting, guess, &[leeway])?;
+        self.adopt(setting, extension)?;
+        let (t, y, yp) = (guess.t, &mut extension.y[..], &mut extension.yp[..]);
+        self.hand_out_start(Draft { t, y, yp }, guess.p)
+    }
+
+    fn reopen(
+        &mut self,
+        setting: Setting<'_>,
+        at: Point<'_>,
+        extension: &mut Extension,
+    ) -> Result<(), Error> {
+        let leeway = Leeway {
+            held: &memory::filled(false, at.y.len())?,
+            by_impulse: false,
+        };
+        match self.start(setting, at, &[leeway]) {
+            // The analysis is there all the same, and a restart gets by where a start does not.
+            Err(error) if error.kind() == ErrorKind::InitCond && self.reduction.is_some() => {}
+            other => other?,
+        }
+        self.adopt(setting, extension)?;
+        extension.y[..at.y.len()].copy_from_slice(at.y);
+        Ok(())
+    }
+
+    /// Takes the last analysis for that of a new run.
+    fn adopt(&mut self, setting: Setting<'_>, extension: &mut Extension) -> Result<(), Error> {
         self.options = setting.options.clone();
         self.options.interrupt = Default::default();
         let follower = &self.reduction().follower;
@@ -286,8 +314,7 @@ impl Standing {
         memory::refill_with_zeros(&mut extension.yp, follower.addresses.size)?;
         extension.untested = untested(follower)?;
         self.untested = memory::copied(&extension.untested)?;
-        let (t, y, yp) = (guess.t, &mut extension.y[..], &mut extension.yp[..]);
-        self.hand_out_start(Draft { t, y, yp }, guess.p)
+        Ok(())
     }
 
     fn hand_out_start(&mut self, draft: Draft<'_>, params: &[f64]) -> Result<(), Error> {

@@ -12,6 +12,7 @@ use super::function::{Band, Function};
 use super::path::{Junction, Span, Version};
 use super::scan::Scan;
 use crate::error::Error;
+use crate::ledger::entry;
 use crate::memory::{self, OutOfMemory};
 use crate::results::{Crossing, Direction};
 
@@ -40,6 +41,17 @@ pub(crate) struct Sides {
     functions: Vec<Function>,
     t: f64,
     g: Vec<f64>,
+}
+
+entry!(Sides { functions, t, g });
+
+impl Sides {
+    /// Whether they can be those of `count` functions.
+    pub fn fit(&self, count: usize) -> bool {
+        let has_side = |function: &Function| [-1.0, 0.0, 1.0].contains(&function.side);
+        (self.functions.len(), self.g.len()) == (count, count)
+            && self.functions.iter().all(has_side)
+    }
 }
 
 impl Tracker {
@@ -102,6 +114,17 @@ impl Tracker {
         self.t = sides.t;
         self.functions.clone_from_slice(&sides.functions);
         self.g.copy_from_slice(&sides.g);
+    }
+
+    /// Takes over from another tracker, but keeps its own directions to report. A launch must follow.
+    pub fn take_over(&mut self, sides: &Sides, crossings: &[Crossing]) -> Result<(), OutOfMemory> {
+        self.t = sides.t;
+        self.g.copy_from_slice(&sides.g);
+        for (own, &other) in self.functions.iter_mut().zip(&sides.functions) {
+            let wanted = own.wanted;
+            *own = Function { wanted, ..other };
+        }
+        memory::refill(&mut self.crossings, crossings.iter().copied())
     }
 
     /// Takes the sides as they are at `t`. With `keep`, so does only a function that is not on its

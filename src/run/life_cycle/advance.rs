@@ -107,6 +107,9 @@ impl ActiveRun {
                 .filter(|stop| !self.roots.is_empty() && adjoins(stop))
                 .unwrap_or(target),
         };
+        if let Some(event) = self.owed {
+            return self.announce(problem, event, aim);
+        }
         if fresh {
             let (stepper, will_step) = (&self.stepper, !arrived && stop_here.is_none());
             let jump = self.roots.after_launch(
@@ -117,11 +120,9 @@ impl ActiveRun {
                 will_step,
             )?;
             if let Some(t) = jump {
-                self.roots
-                    .note_event(&self.stepper, problem, &mut self.euler)?;
                 self.commit();
-                self.reach_root(problem, aim)?;
-                return arrival(t, Flag::RootReturn);
+                let flag = Flag::RootReturn;
+                return self.announce(problem, Arrival { t, flag }, aim);
             }
         }
         if let Some(stop) = stop_here {
@@ -138,7 +139,7 @@ impl ActiveRun {
             return Ok(None);
         }
         if fresh {
-            self.choose_first_step(problem.options, aim)?;
+            self.choose_first_step(problem.options, self.towards(aim))?;
         }
         let leg = Leg {
             correcting_start: false,
@@ -155,29 +156,57 @@ impl ActiveRun {
             .inspect_err(|_| self.abandon())?;
         if options.safeguards() && (finality != Finality::Unseen || flag != Flag::Success) {
             let reviewed = self.review_row(problem, flag, finality);
-            // The tracker has passed the root, so a run that went on would lose it.
-            if reviewed.is_err() && flag == Flag::RootReturn && self.stage == Stage::Stepping {
-                self.abandon();
+            // The tracker has passed the root, so a run that just went on would lose it.
+            if let (Err(error), Flag::RootReturn, Stage::Stepping) = (&reviewed, flag, self.stage) {
+                self.owed = Some(Arrival { t, flag });
+                self.abandon_unless_interrupted(error);
             }
             if reviewed? {
                 return Ok(None);
             }
         }
-        let near_side = self.branches.near_side(t, self.stepper.span());
-        self.stepper
-            .project(problem, near_side)
-            .inspect_err(|_| self.abandon())?;
-        if flag == Flag::TstopReturn {
-            self.stops.pass(t);
-        }
         if flag != Flag::Success {
-            self.roots
-                .note_event(&self.stepper, problem, &mut self.euler)?;
+            return self.announce(problem, Arrival { t, flag }, aim);
         }
-        if flag == Flag::RootReturn {
-            self.reach_root(problem, aim)?;
-        }
+        self.project(problem)?;
         arrival(t, flag)
+    }
+
+    #[inline]
+    fn project(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+        let near_side = self.branches.near_side(self.t(), self.stepper.span());
+        (self.stepper.project(problem, near_side))
+            .inspect_err(|error| self.abandon_unless_interrupted(error))
+    }
+
+    /// Makes ready the event at which the run stands. After an error, it is still owed.
+    fn announce(
+        &mut self,
+        problem: &mut Checked<'_>,
+        event: Arrival,
+        aim: f64,
+    ) -> Result<Option<Arrival>, Error> {
+        self.owed = Some(event);
+        if self.stage == Stage::Stepping {
+            self.guard.commit();
+            self.project(problem)?;
+        }
+        (self.roots).note_event(&self.stepper, problem, &mut self.euler)?;
+        match event.flag {
+            Flag::RootReturn => self.reach_root(problem, aim)?,
+            _ => self.stops.pass(event.t),
+        }
+        Ok(self.owed.take())
+    }
+
+    /// The time that gives a first step its scale. A row just after a checkpoint must not make that so
+    /// short that rounding spoils it.
+    #[inline]
+    fn towards(&self, aim: f64) -> f64 {
+        match self.cut_step {
+            Some(step) if (aim - self.t()).abs() < step.abs() => self.t() + step,
+            _ => aim,
+        }
     }
 
     fn choose_first_step(&mut self, options: &Options, aim: f64) -> Result<(), Error> {
@@ -210,9 +239,10 @@ impl ActiveRun {
         // The audit sees only y. Round steps could meet nothing but the zeros of an input that drives
         // a quadrature or a sensitivity, so their first step is no round share of the way.
         let has_extras = guarded && (options.quadratures > 0 || options.sensitivity_count() > 0);
-        let towards = match leg.from + FRAC_1_SQRT_2 * (aim - leg.from) {
+        let far = self.towards(aim);
+        let towards = match leg.from + FRAC_1_SQRT_2 * (far - leg.from) {
             uneven if has_extras && !indistinguishable(leg.from, uneven) => uneven,
-            _ => aim,
+            _ => far,
         };
         if guarded {
             self.guard.depart(&mut self.stepper, &self.roots)?;
@@ -300,7 +330,7 @@ impl ActiveRun {
             let breakdown = match attempt {
                 Err(breakdown) => breakdown,
                 Ok(()) => {
-                    self.stage = Stage::Stepping;
+                    (self.stage, self.cut_step) = (Stage::Stepping, None);
                     let Err(error) = self.watch.after_step(&mut self.stepper, problem) else {
                         continue;
                     };

@@ -17,7 +17,7 @@ impl ActiveRun {
         (self
             .passages
             .reach_root(stepper, problem, &mut self.settler, crossings, true))
-        .inspect_err(|_| self.abandon())
+        .inspect_err(|error| self.abandon_unless_interrupted(error))
     }
 
     /// Whether derivatives can follow a restart here, because the run stands at a root.

@@ -5,11 +5,13 @@ mod jumps;
 mod ladder;
 mod repair;
 mod review;
+mod suspension;
 
 use std::sync::Arc;
 
 pub(super) use advance::{Arrival, Finality};
 pub(crate) use advance::{Goal, indistinguishable};
+pub(super) use suspension::Suspension;
 
 use self::ladder::Ladder;
 use self::repair::Repairs;
@@ -26,7 +28,7 @@ use super::stepper::Stepper;
 use super::watch::Watch;
 use crate::audit::{Magnitude, Pace};
 use crate::autodiff::Point;
-use crate::error::{Error, require};
+use crate::error::{Error, ErrorKind, require};
 use crate::events::Stops;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, EventState, InitCond, Options, Provided, Tolerances};
@@ -53,6 +55,12 @@ pub(super) struct ActiveRun {
     magnitude: Magnitude,
     /// The time from which the user last started it.
     pub start: f64,
+    /// That, or the time from which it was resumed.
+    outset: f64,
+    /// From a checkpoint until the next step: the size of the step that was cut.
+    cut_step: Option<f64>,
+    /// An event at which it stands, and that an error has kept from the user or the handler.
+    pub owed: Option<Arrival>,
     /// The steps since it last came to rest, those that a repair has taken back included.
     leg_steps: u64,
     /// Tolerances that replace those of the settings, for this run.
@@ -103,6 +111,9 @@ impl ActiveRun {
             pace: Pace::default(),
             magnitude: Magnitude::default(),
             start: 0.0,
+            outset: 0.0,
+            cut_step: None,
+            owed: None,
             leg_steps: 0,
             tolerances: None,
         })
@@ -137,6 +148,13 @@ impl ActiveRun {
 
     pub fn abandon(&mut self) {
         self.stage = Stage::Broken;
+    }
+
+    /// Follows an error in work that can be done again if it was only interrupted.
+    fn abandon_unless_interrupted(&mut self, error: &Error) {
+        if !is_interruption(error) {
+            self.abandon();
+        }
     }
 
     pub fn history(&mut self) -> &mut Option<History> {
@@ -181,9 +199,21 @@ impl ActiveRun {
         direction: Option<f64>,
         history: Option<History>,
     ) -> Result<(), Error> {
+        self.forget(problem, start.y, history)?;
+        self.place(start.t, (start.y, start.yp));
+        self.launch(problem, correction, direction)
+    }
+
+    /// Forgets the last run, for one from `y0`.
+    fn forget(
+        &mut self,
+        problem: &Checked<'_>,
+        y0: &[f64],
+        history: Option<History>,
+    ) -> Result<(), OutOfMemory> {
         let options = problem.options;
         self.stage = Stage::Broken;
-        self.stepper.begin(options, start.y);
+        self.stepper.begin(options, y0);
         self.roots.forget_calls();
         let adjoint = history.as_ref().is_some_and(History::is_in_stretches);
         let forward = options.sensitivity_count() > 0;
@@ -199,13 +229,12 @@ impl ActiveRun {
             options.linsolver.is_krylov(),
         );
         self.stops.single = options.tstop;
-        self.forget_roots(options)?;
-        self.place(start.t, (start.y, start.yp));
-        self.launch(problem, correction, direction)
+        self.forget_roots(options)
     }
 
     /// Takes the root functions for new ones.
     pub fn forget_roots(&mut self, options: &Options) -> Result<(), OutOfMemory> {
+        self.owed.take_if(|event| event.flag == Flag::RootReturn);
         self.roots.reset(options)
     }
 
@@ -215,7 +244,8 @@ impl ActiveRun {
         self.stops.start_at(t);
         self.guard.schedule.reset();
         (self.repairs, self.ladder) = Default::default();
-        (self.start, self.leg_steps) = (t, 0);
+        (self.start, self.outset, self.leg_steps) = (t, t, 0);
+        (self.owed, self.cut_step) = (None, None);
         self.commit();
     }
 
@@ -315,7 +345,11 @@ impl ActiveRun {
         problem.nudge_inside(self.stepper.state_mut().0);
         // `InitCond::Y0` would throw away the state that the run has reached.
         let corrects = restart == Restart::Corrected && problem.options.initcond.is_some();
-        self.launch(problem, corrects.then_some(InitCond::Yp0), self.direction)
+        let launched = self.launch(problem, corrects.then_some(InitCond::Yp0), self.direction);
+        if launched.as_ref().is_err_and(is_interruption) {
+            self.stage = Stage::Due(restart);
+        }
+        launched
     }
 
     fn launch(
@@ -404,6 +438,10 @@ impl ActiveRun {
         refuse_overflow(&step.as_row(), &options.names)?;
         Ok(step)
     }
+}
+
+fn is_interruption(error: &Error) -> bool {
+    error.kind() == ErrorKind::Cancelled
 }
 
 /// What a run returns to after a handler that changes nothing.

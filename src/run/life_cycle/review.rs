@@ -53,7 +53,7 @@ impl ActiveRun {
             return Ok(false);
         }
         let (given, team) = (problem.tolerances, &problem.options.team);
-        if self.stepper.steps() == 1 {
+        if self.stepper.steps() == 1 && self.outset == self.start {
             let (n, (y0, yp0)) = (
                 self.len() - problem.options.hidden,
                 self.stepper.origin().parts(),
@@ -98,7 +98,7 @@ impl ActiveRun {
         if let Some(alarm) = found {
             return self.repair(problem, alarm).map(|()| true);
         }
-        if finality == Finality::Last && self.guard.barrier().state.t == self.start {
+        if finality == Finality::Last && self.guard.barrier().state.t == self.outset {
             self.magnitude
                 .observe(self.stepper.state().0, &problem.options.team);
             if let Some(tolerances) = self.magnitude.for_whole_run(problem.tolerances) {

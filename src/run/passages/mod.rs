@@ -5,6 +5,9 @@
 
 mod companions;
 mod root_timing;
+mod saved;
+
+pub(super) use saved::SavedPassage;
 
 use super::settler::Settler;
 use super::stepper::Stepper;

@@ -1,5 +1,9 @@
 //! The root tracker of a run, with what it must be told of steps and restarts.
 
+mod saved;
+
+pub(super) use saved::SavedRoots;
+
 use super::euler::Euler;
 use super::root_views::{AlongStep, AtRestart, RootWork};
 use super::stepper::{Stepper, pass_on};
@@ -23,6 +27,8 @@ pub(super) struct Roots {
     unverified: bool,
     /// How far the last launch had to go.
     distance: f64,
+    /// The next launch is no restart of the user's, so it keeps the sides even without safeguards.
+    resumed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -38,8 +44,9 @@ enum Change {
 impl Roots {
     /// Takes the functions for new ones.
     pub fn reset(&mut self, options: &Options) -> Result<(), OutOfMemory> {
-        self.change = Some(Change::Unrelated);
+        (self.change, self.resumed) = (Some(Change::Unrelated), false);
         self.work.defect.1.clear();
+        self.work.set_resumed(false);
         (self.tracker).reset(
             options.roots,
             options.root_directions.as_deref(),
@@ -78,9 +85,18 @@ impl Roots {
         problem: &mut Checked<'_>,
         euler: &mut Euler,
     ) -> Result<(), Error> {
-        if self.is_empty() || !problem.options.safeguards() {
-            return Ok(());
+        match self.is_empty() || !problem.options.safeguards() {
+            true => Ok(()),
+            false => self.keep_defect(stepper, problem, euler),
         }
+    }
+
+    fn keep_defect(
+        &mut self,
+        stepper: &Stepper,
+        problem: &mut Checked<'_>,
+        euler: &mut Euler,
+    ) -> Result<(), Error> {
         let (t, (y, yp), p) = (stepper.t(), stepper.state(), &problem.options.params);
         let (time, defect) = &mut self.work.defect;
         *time = t;
@@ -93,15 +109,19 @@ impl Roots {
         Ok(())
     }
 
-    /// Call this before anything may change the state in place.
-    pub fn keep_state(&mut self, stepper: &Stepper) -> Result<(), OutOfMemory> {
-        let is_kept = self.change.is_some_and(|change| match change {
+    /// The change, unless the run has moved on from it.
+    fn known_change(&self, stepper: &Stepper) -> Option<Change> {
+        self.change.filter(|change| match change {
             Change::Unrelated | Change::Rewound => true,
             Change::InPlace { .. } => {
                 stepper.span().count == 0 || self.work.reached.t == stepper.t()
             }
-        });
-        if !is_kept && !self.is_empty() {
+        })
+    }
+
+    /// Call this before anything may change the state in place.
+    pub fn keep_state(&mut self, stepper: &Stepper) -> Result<(), OutOfMemory> {
+        if !self.is_empty() && self.known_change(stepper).is_none() {
             let (span, written) = (stepper.span(), false);
             self.work.reached.set(stepper.t(), stepper.state())?;
             self.change = Some(Change::InPlace { span, written });
@@ -140,7 +160,7 @@ impl Roots {
         (aim, stop): (f64, Option<f64>),
         will_step: bool,
     ) -> Result<Option<f64>, Error> {
-        let (t, safeguards) = (stepper.t(), problem.options.safeguards());
+        let (t, safeguards) = (stepper.t(), problem.options.safeguards() || self.resumed);
         let in_place = safeguards && matches!(self.change, Some(Change::InPlace { .. }));
         if self.is_empty() || !(will_step || in_place) {
             return Ok(None);
@@ -172,7 +192,7 @@ impl Roots {
         };
         let jumped = jumped.map_err(with_flag)?;
         self.unverified |= matches!(self.change.take(), Some(Change::Unrelated)) && safeguards;
-        self.distance = (aim - t).abs();
+        (self.distance, self.resumed) = ((aim - t).abs(), false);
         if will_step && !jumped {
             self.tracker.count_start();
         }
