@@ -9,6 +9,8 @@ use crate::error::Error;
 
 /// The point of a step that no period of an input divides evenly.
 const GOLDEN: f64 = 0.618_033_988_749_895;
+/// After this many steps, their size no longer tells of the launch.
+const CALM: u64 = 100;
 /// For the interpolant. Honest runs reach 56, and the faults that we know begin at 18,000.
 const BETWEEN: Limits = Limits {
     screen: 10.0,
@@ -61,6 +63,10 @@ pub(super) struct Guard {
     /// The start of the last step that passed an audit, if that lies beyond the barrier.
     recent: Mark,
     has_recent: bool,
+    /// For rewritten equations: an older state than `recent`, from before any collapse of the steps,
+    /// and the size of the step that made it so.
+    haven: Mark,
+    haven_step: Option<f64>,
     /// By their counts since the launch: the last step with a whole audit, the last whose end was
     /// examined, and the last whose end left no doubt.
     audited: u64,
@@ -86,7 +92,7 @@ impl Guard {
     pub fn depart(&mut self, stepper: &mut Stepper, roots: &Roots) -> Result<(), Error> {
         if self.at_barrier {
             self.barrier.set_here(stepper, roots)?;
-            (self.at_barrier, self.has_recent) = (false, false);
+            (self.at_barrier, self.has_recent, self.haven_step) = (false, false, None);
         }
         Ok(())
     }
@@ -98,10 +104,20 @@ impl Guard {
     /// The last good state or, with `far`, the earliest to which the run may go back.
     pub fn retreat(&mut self, far: bool) -> &Mark {
         self.has_recent &= !far;
+        self.haven_step.take_if(|_| far);
         if self.has_recent {
             &self.recent
         } else {
             &self.barrier
+        }
+    }
+
+    /// A good state from which steps have room to grow before the present trouble.
+    pub fn retreat_to_haven(&mut self) -> &Mark {
+        self.has_recent = false;
+        match self.haven_step {
+            Some(_) => &self.haven,
+            None => &self.barrier,
         }
     }
 
@@ -156,6 +172,13 @@ impl Guard {
             && (span.start() - self.barrier.state.t) * direction > span.resolution()
             && roots.are_settled()
         {
+            let is_calm = span.count > CALM
+                && !self.schedule.is_vigilant()
+                && (self.haven_step).is_none_or(|step| span.size.abs() > 0.25 * step);
+            if scene.problem.options.rewritten && self.has_recent && is_calm {
+                std::mem::swap(&mut self.haven, &mut self.recent);
+                self.haven_step = Some(span.size.abs());
+            }
             self.recent.set_at_step(scene.stepper, roots)?;
             self.has_recent = true;
         }

@@ -4,44 +4,66 @@ use sundials_ida::{Ida, Lagrangian, Scalar, anyhow::Result};
 
 use super::models::*;
 
-/// Two masses hang from pivots two lengths apart, and a rod joins them. They move as one pendulum.
+/// So many masses hang from pivots two lengths apart, and rods join them. They move as one pendulum.
 /// The parameters are the length, gravity and the mass.
-struct Parallelogram;
+struct Parallelograms(usize);
 
-impl Lagrangian for Parallelogram {
+impl Lagrangian for Parallelograms {
     fn coordinates(&self) -> Vec<String> {
-        names(["x1", "y1", "x2", "y2"])
+        (0..2 * self.0).map(|j| format!("q{j}")).collect()
     }
 
     fn lagrangian<S: Scalar>(&self, _t: S, q: &[S], v: &[S], p: &[S]) -> Result<S> {
-        Ok(p[2] * (0.5 * v.iter().map(|&v| v * v).sum::<S>() - p[1] * (q[1] + q[3])))
+        let kinetic: S = v.iter().map(|&v| 0.5 * v * v).sum();
+        Ok(p[2] * (kinetic - p[1] * q.iter().skip(1).step_by(2).sum::<S>()))
     }
 
     fn holonomic_names(&self) -> Vec<String> {
-        names(["crank", "coupler", "rocker"])
+        (1..2 * self.0).map(|i| format!("rod{i}")).collect()
     }
 
     fn holonomic<S: Scalar>(&self, _t: S, q: &[S], p: &[S], g: &mut [S]) -> Result<()> {
         let rod = |x: S, y: S, length: S| x * x + y * y - length * length;
-        g[0] = rod(q[0], q[1], p[0]);
-        g[1] = rod(q[2] - q[0], q[3] - q[1], 2.0 * p[0]);
-        g[2] = rod(q[2] - 2.0 * p[0], q[3], p[0]);
+        for j in (0..2 * self.0).step_by(2) {
+            g[j] = rod(q[j] - j as f64 * p[0], q[j + 1], p[0]);
+            if j > 0 {
+                g[j - 1] = rod(q[j] - q[j - 2], q[j + 1] - q[j - 1], 2.0 * p[0]);
+            }
+        }
         Ok(())
     }
 }
 
-fn hanging(length: f64, speed: f64) -> Vec<f64> {
-    let mut y = vec![0.0, -length, 2.0 * length, -length, speed, 0.0, speed];
-    y.resize(11, 0.0);
-    y
+fn hanging(cranks: usize, length: f64, speed: f64) -> Vec<f64> {
+    let places = (0..cranks).flat_map(|i| [2.0 * i as f64 * length, -length]);
+    let rest = [speed, 0.0]
+        .repeat(cranks)
+        .into_iter()
+        .chain(vec![0.0; 2 * cranks - 1]);
+    places.chain(rest).collect()
+}
+
+#[test]
+fn a_double_four_bar_goes_through_its_flat_positions_at_any_speed() {
+    let builder = Ida::lagrangian(Parallelograms(3)).params([1.0, G, 1.0]);
+    let mut solver = builder.dense_output(true).build().unwrap();
+    for speed in times(1.5, 30).into_iter().map(|more| 6.5 + more) {
+        let run = solver
+            .solve_from([0.0, 1.0], hanging(3, 1.0, speed))
+            .unwrap();
+        let [x, y, ..] = whirling(G, 1.0, speed, 0.9);
+        let found = run.at(0.9).unwrap().y;
+        assert_near(found.iter().take(6), &[x, y, x + 2.0, y, x + 4.0, y], 1e-4);
+        assert!(!format!("{:?}", run.recoveries).contains("atol"));
+    }
 }
 
 #[test]
 fn a_parallelogram_goes_through_its_flat_positions_at_any_tolerance() {
     for (tolerance, error) in [(1e-4, 2e-2), (1e-7, 2e-5), (1e-10, 1e-7), (1e-12, 1e-8)] {
-        let builder = Ida::lagrangian(Parallelogram).params([1.0, G, 1.0]);
+        let builder = Ida::lagrangian(Parallelograms(2)).params([1.0, G, 1.0]);
         let mut solver = builder.rtol(tolerance).atol(tolerance).build().unwrap();
-        let run = solver.solve_from([0.0, 3.0], hanging(1.0, 7.0)).unwrap();
+        let run = solver.solve_from([0.0, 3.0], hanging(2, 1.0, 7.0)).unwrap();
         let [x, y, ..] = whirling(G, 1.0, 7.0, 3.0);
         let found = run.values.y.row(1);
         assert_near(found.iter().take(4), &[x, y, x + 2.0, y], error);
@@ -52,9 +74,9 @@ fn a_parallelogram_goes_through_its_flat_positions_at_any_tolerance() {
 fn the_default_tolerances_serve_in_large_units() {
     for (length, mass, time) in [(1e8, 1e24, 1e5), (1e3, 1e-9, 1e-3)] {
         let (gravity, speed) = (G * length / time / time, 7.0 * length / time);
-        let builder = Ida::lagrangian(Parallelogram).params([length, gravity, mass]);
+        let builder = Ida::lagrangian(Parallelograms(2)).params([length, gravity, mass]);
         let mut solver = builder.build().unwrap();
-        let run = solver.solve_from([0.0, 0.2 * time], hanging(length, speed));
+        let run = solver.solve_from([0.0, 0.2 * time], hanging(2, length, speed));
         let run = run.unwrap();
         let exact = whirling(G, 1.0, 7.0, 0.2)[0];
         assert_near([&(run.values.y[[1, 0]] / length)], &[exact], 1e-5);

@@ -83,6 +83,16 @@ fn a_source_that_steps_shares_its_charge() {
 }
 
 #[test]
+fn stepping_may_land_on_a_switch_again_and_again() {
+    let mut solver = divider!(|t, p| f64::from(t >= 1.0)).build().unwrap();
+    solver.init_step(0.0, [0.0; 3], [0.0; 3]).unwrap();
+    assert_near(&solver.step(1.0_f64.next_down()).unwrap().y, &[0.0; 3], 0.0);
+    for t in [1.0, 1.0, 1.0_f64.next_up()] {
+        assert_near(&solver.step(t).unwrap().y, &[1.0, 0.25, 0.0625], 1e-13);
+    }
+}
+
+#[test]
 fn no_pulse_of_a_train_is_missed() {
     let train = divider!(|t, p| f64::from((t + 0.2) % 0.3 < 1e-3));
     let run = tight(train).dense_output(true).build().unwrap();

@@ -27,6 +27,8 @@ enum Rung {
     /// As a share of the way to go.
     FirstStep(f64),
     Settle,
+    /// With a step that ends at this share of the way to the trouble.
+    RunUp(f64),
     Careful,
     Restart,
     LowerOrder,
@@ -34,7 +36,12 @@ enum Rung {
 
 /// A jump is looked for before any of these. Careful differences must come before a lower order,
 /// which would let a run with a poor matrix finish, and finish wrong.
-const RUNGS: [Rung; 9] = [
+const RUNGS: [Rung; 14] = [
+    Rung::RunUp(0.5),
+    Rung::RunUp(0.62),
+    Rung::RunUp(0.41),
+    Rung::RunUp(0.73),
+    Rung::RunUp(0.56),
     Rung::Loosen,
     Rung::FirstStep(1e-6),
     Rung::Settle,
@@ -121,6 +128,15 @@ impl ActiveRun {
         let fails = matches!(hitch, Hitch::Failure(_));
         let fails_at_start = fails && plight.is_at_start;
         let (far, remedy) = match rung {
+            // A mechanism passes a singular position unless a step happens to end too close to it.
+            Rung::RunUp(share)
+                if options.rewritten
+                    && options.exclude_algebraic
+                    && (fails || hitch == Hitch::Slow(Slowness::Stall))
+                    && self.take_another_run_up(plight.t, share) =>
+            {
+                return Ok(Some("with other steps"));
+            }
             Rung::Loosen if self.loosen(problem, plight)? => {
                 if plight.is_at_start {
                     self.ladder.first_step = Some(1e-6 * plight.distance);

@@ -407,7 +407,11 @@ impl ActiveRun {
             _ => (now, 0.0),
         };
         let (low, high) = (end.min(end - size), end.max(end - size));
-        let rounding = 4.0 * f64::EPSILON * (end.abs() + size.abs());
+        let rounding = match options.rewritten && size == 0.0 {
+            // It may just have been taken across a switch.
+            true => self.settler.resolution(now),
+            false => 4.0 * f64::EPSILON * (end.abs() + size.abs()),
+        };
         require!(
             t == now || (low - rounding..=high + rounding).contains(&t),
             "t = {t} is outside the last internal step, from {} to {end}; ask for times in the \

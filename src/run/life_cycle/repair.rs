@@ -46,6 +46,21 @@ impl ActiveRun {
         self.stage = Stage::Due(Restart::Rewound);
     }
 
+    /// Returns to well before `t`, and has a step end at this share of the way back there. That puts
+    /// all later steps elsewhere. Tells whether there was room for it.
+    pub(super) fn take_another_run_up(&mut self, t: f64, share: f64) -> bool {
+        let (mark, direction) = (self.guard.retreat_to_haven(), self.direction.unwrap_or(1.0));
+        let from = mark.state.t;
+        if (t - from) * direction <= 1e3 * self.stepper.span().resolution() {
+            return false;
+        }
+        mark.restore(&mut self.stepper, &mut self.roots);
+        self.watch.rewind(from, direction);
+        self.stage = Stage::Due(Restart::Rewound);
+        self.repairs.halt = Some(from + share * (t - from));
+        true
+    }
+
     pub(super) fn note(&mut self, t: f64, trouble: impl Into<String>, remedy: &str) {
         let remedy = format!("the run went on from t = {} {remedy}", Number(self.t()));
         Recovery::note(&mut self.stepper.recoveries, t, trouble, remedy);

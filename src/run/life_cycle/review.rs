@@ -6,6 +6,7 @@ use super::{ActiveRun, Finality};
 use crate::audit::Slowness;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
+use crate::memory;
 use crate::names::Number;
 use crate::problem::Checked;
 use crate::results::Flag;
@@ -58,7 +59,15 @@ impl ActiveRun {
                 self.len() - problem.options.hidden,
                 self.stepper.origin().parts(),
             );
-            let (origin, distance) = ((&y0[..n], &yp0[..n]), aim - self.start);
+            let (options, mut y0) = (problem.options, &y0[..n]);
+            let tested;
+            // A multiplier at the level of rounding is no seed.
+            if options.rewritten {
+                let value = |j| if options.excludes(j) { 0.0 } else { y0[j] };
+                tested = memory::collected((0..n).map(value))?;
+                y0 = &tested;
+            }
+            let (origin, distance) = ((y0, &yp0[..n]), aim - self.start);
             let rates = self.stepper.state().1;
             if let Some(tolerances) = self
                 .magnitude

@@ -240,7 +240,7 @@ impl Newton<'_> {
                         break;
                     }
                     across = Some(share).filter(|_| has_crossed && *leaps > 0);
-                    if share == 1.0 && self.is_noise(stage) {
+                    if share == 1.0 && (self.is_noise(stage) || self.is_rounding(&next)?) {
                         return Ok(Progress::Arrived);
                     }
                 }

@@ -32,6 +32,17 @@ impl Newton<'_> {
         Ok(())
     }
 
+    /// Whether rounding explains all that the point misses the equations by.
+    #[cold]
+    pub(super) fn is_rounding(&mut self, stage: &Stage) -> Result<bool, OutOfMemory> {
+        let mut rounding = memory::filled(0.0, stage.rows.len())?;
+        let cells = &mut self.follower.cells;
+        stage.values.run(cells, &mut self.work.residual)?;
+        stage.values.rounding(cells, &mut rounding)?;
+        let mut rows = self.work.residual.iter().zip(rounding);
+        Ok(rows.all(|(residual, rounding)| residual.abs() <= 10.0 * f64::EPSILON * rounding))
+    }
+
     /// Zeroes the latest slopes that are lost in the rounding of the point. Where constraints touch,
     /// Newton's method stops at the square root of rounding, and leaves such slopes.
     pub(super) fn drop_uncertain_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
