@@ -184,3 +184,16 @@ fn failures_of_the_model_are_in_its_own_terms() {
         &["r[0]", "another thread"],
     );
 }
+
+#[test]
+fn derivatives_that_cancel_with_weights_that_vary() {
+    let turned = model!(|t, y, yp, p| {
+        let (moving, fixed) = (yp[0] + yp[1] + y[0], y[1] - y[0]);
+        [
+            t.cos() * moving - t.sin() * fixed,
+            t.sin() * moving + t.cos() * fixed,
+        ]
+    });
+    let words = ["equation 0 and equation 1", "weights that vary"];
+    failure(run(turned, &[1.0; 2]), InvalidInput, &words);
+}
