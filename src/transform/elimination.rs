@@ -202,11 +202,12 @@ mod tests {
             assert_eq!(found.dependent.len(), extra);
             for &row in &found.dependent {
                 let weights = found.combination(row).unwrap();
-                for j in 0..columns {
+                let cancels = |j: usize| {
                     let parts = weights.iter().map(|&(i, weight)| weight * rows[i][j]);
                     let size: f64 = parts.clone().map(f64::abs).sum();
-                    assert!(parts.sum::<f64>().abs() <= 1e-9 * size);
-                }
+                    parts.sum::<f64>().abs() <= 1e-9 * size
+                };
+                assert!((0..columns).all(cancels));
             }
         }
     }
