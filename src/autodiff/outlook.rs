@@ -48,6 +48,8 @@ pub(crate) struct Outlook {
     sites: [u32; 4],
     /// How many branches may switch.
     pub doubts: u32,
+    /// How many of them may do so there and back, with nothing to show for it at the ends.
+    pub dips: u32,
     /// None does before this.
     pub clear: f64,
     /// One has by this.
@@ -64,6 +66,7 @@ impl Outlook {
             watched,
             sites: [0; 4],
             doubts: 0,
+            dips: 0,
             clear: 1.0,
             crossed: 1.0,
             flipped: Kinds::NONE,
@@ -77,6 +80,11 @@ impl Outlook {
             sites: [1; 4],
             ..Self::new(Kinds::NONE)
         }
+    }
+
+    /// How many branches there are of the most common kind.
+    pub fn most_sites(&self) -> u32 {
+        self.sites.into_iter().fold(0, u32::max)
     }
 
     /// The kinds of which more than `count` branches were met.
@@ -162,6 +170,7 @@ fn report_doubt(kind: Kinds, [start, end]: [f64; 2], slack: f64, flips: bool) {
     }
     let (gap, approach) = (start.abs(), (end - start).abs());
     outlook.doubts = outlook.doubts.saturating_add(1);
+    outlook.dips = outlook.dips.saturating_add(u32::from(!flips));
     let clear = ((gap - slack) / approach).max(gap / (approach + 4.0 * slack));
     outlook.clear = outlook.clear.min(clear.max(0.0));
     if flips && !end.is_nan() {

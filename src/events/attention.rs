@@ -9,14 +9,22 @@ use crate::names::Number;
 
 /// More branches of one kind than this are a crowd.
 const CROWD: u32 = 32;
-/// The evaluations that may be spent in vain at once, and for each step: with a crowd, and without.
-const ALLOWANCE: [(f64, f64); 2] = [(200.0, 0.05), (5000.0, 10.0)];
+/// With more kinks than this, even one evaluation for each step costs too much.
+const THRONG: u32 = 1000;
+/// The evaluations that may be spent in vain at once: with a crowd, and without.
+const AT_ONCE: [f64; 2] = [150.0, 5000.0];
+/// The same for each step, at least and at most. It falls with the size of a crowd.
+const PER_STEP: [f64; 2] = [0.05, 10.0];
 
 #[derive(Default)]
 pub(crate) struct Attention {
     /// The kinds that the model was last seen to have, and to have a crowd of.
     pub present: Kinds,
     crowds: Kinds,
+    throngs: Kinds,
+    most_sites: u32,
+    /// A step has skipped what lay between two kinks on y.
+    kinks_matter: bool,
     /// The evaluations that led to no restart, less what the steps have earned.
     wasted: f64,
     /// The size of recent steps, before any collapse.
@@ -26,10 +34,19 @@ pub(crate) struct Attention {
 impl Attention {
     pub fn take_census(&mut self, outlook: &Outlook) {
         (self.present, self.crowds) = (outlook.kinds_above(0), outlook.kinds_above(CROWD));
+        (self.throngs, self.most_sites) = (outlook.kinds_above(THRONG), outlook.most_sites());
     }
 
     fn allowance(&self) -> (f64, f64) {
-        ALLOWANCE[usize::from(self.crowds == Kinds::NONE)]
+        let share = f64::from(CROWD) / f64::from(self.most_sites.max(CROWD));
+        let per_step = (share * share * PER_STEP[1]).max(PER_STEP[0]);
+        (AT_ONCE[usize::from(self.crowds == Kinds::NONE)], per_step)
+    }
+
+    /// The evaluations that one step may spend on kinks on y, if they are a crowd.
+    pub fn credit_for_kinks(&self) -> Option<u64> {
+        let left = (1.5 * self.allowance().0 - self.wasted).max(0.0);
+        (self.crowds.meets(Kinds::STATE_KINKS)).then_some(left as u64)
     }
 
     /// The kinds to leave to the error control. `derivatives` need the time of every jump.
@@ -37,7 +54,9 @@ impl Attention {
         let neglected = match self.wasted > self.allowance().0 {
             true if self.crowds == Kinds::NONE => Kinds::STATE,
             true => self.crowds,
-            false if self.crowds.meets(Kinds::STATE_KINKS) => Kinds::STATE_KINKS,
+            false if self.throngs.meets(Kinds::STATE_KINKS) && !self.kinks_matter => {
+                Kinds::STATE_KINKS
+            }
             false => Kinds::NONE,
         };
         neglected.without(if derivatives {
@@ -58,8 +77,9 @@ impl Attention {
         size.abs() < 1e-3 * self.usual_step
     }
 
-    /// The watch has been of use.
-    pub fn note_restart(&mut self) {
+    /// The watch has been of use, at a switch of these kinds.
+    pub fn note_restart(&mut self, kinds: Kinds) {
+        self.kinks_matter |= kinds == Kinds::STATE_KINKS;
         (self.wasted, self.usual_step) = (0.0, 0.0);
     }
 }

@@ -46,7 +46,7 @@ impl Branches {
                 remedy,
             );
         }
-        self.attention.note_restart();
+        self.attention.note_restart(switch.kinds);
         let on_state = switch.kinds.meets(Kinds::STATE);
         let limit = problem.options.limits.events.max(10_000_000);
         self.chatter.note([t, aim, resolution], on_state, limit)?;

@@ -212,7 +212,9 @@ impl Branches {
         self.active =
             self.attention.present != Kinds::NONE || (self.derivatives && view.work.peeks);
         let usual = Kinds::ALL.without(self.attention.neglected(self.derivatives));
-        let first = match outlook.doubts > 8 && view.watched != usual && !stuck {
+        // Many switches in one step are a front on its way, unless they leave no trace.
+        let is_routine = outlook.doubts > 8 && view.watched != usual && !stuck;
+        let first = match is_routine && outlook.dips == 0 && view.has_felt_something()? {
             true => None,
             false => Some(outlook),
         };
@@ -234,6 +236,8 @@ impl Branches {
         let (span, length) = (view.stepper.span(), horizon - from);
         let resolution = span.resolution().max(100.0 * f64::EPSILON * length.abs());
         let kink_width = if self.derivatives { 0.0 } else { 1e-6 };
+        let credit = self.attention.credit_for_kinks();
+        let spent = view.work.evaluations;
         for passed in 0_u32.. {
             let Some(switch) = view.first_switch((from, horizon), kink_width, first.take())? else {
                 break;
@@ -262,7 +266,9 @@ impl Branches {
                 break;
             }
             let reach = (REACH * span.size.abs().min(span.next.abs())).max(10.0 * resolution);
-            let too_many = passed >= 200 && (from - span.start()).abs() > 1e-3 * length.abs();
+            let too_many = passed >= 200
+                && (from - span.start()).abs() > 1e-3 * length.abs()
+                && (credit.is_none() || switch.kinds != Kinds::STATE_KINKS);
             let limit = |share: f64| Some(span.end + share * (switch.before - span.end));
             if (jumps || matters || too_many) && ahead <= reach {
                 if jumps && self.derivatives {
@@ -281,6 +287,10 @@ impl Branches {
                 break;
             } else if ahead < 0.0 {
                 self.last_switch = switch.after;
+            }
+            // Kinks in the step to come will be seen again once it has been taken.
+            if credit.is_some_and(|credit| ahead > 0.0 || view.work.evaluations - spent > credit) {
+                view.watched = view.watched.without(Kinds::STATE_KINKS);
             }
             // Rounding can make a branch switch at every number.
             from = switch.after + length * (f64::from(passed) / 8.0 - 50.0).exp2();

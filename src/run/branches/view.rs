@@ -121,6 +121,18 @@ impl View<'_, '_> {
         }
     }
 
+    /// Whether the error estimate of the last step is more than rounding, or there is none.
+    pub fn has_felt_something(&mut self) -> Result<bool, Error> {
+        if self.stepper.span().count == 0 {
+            return Ok(true);
+        }
+        let (errors, weights) = self.stepper.errors_and_weights()?;
+        Ok(errors
+            .iter()
+            .zip(weights)
+            .any(|(e, w)| (e * w).abs() > 1e-6))
+    }
+
     /// Fails if the model hides a part of its derivatives at the end of the last step.
     pub fn check_for_leaks(&mut self) -> Result<(), Error> {
         self.sample(0, self.stepper.span().end)?;
