@@ -8,6 +8,7 @@ mod running {
     mod checkpoints;
     mod corrected_roots;
     mod events;
+    mod hidden_roots;
     mod large_starts;
     mod odes;
     mod rough_starts;

@@ -24,6 +24,12 @@ pub(super) struct Function {
     /// A switch of the equations has done so, and its return is an event.
     pub turned: bool,
     pub last: Option<Firing>,
+    /// See [`Path::response`](super::Path::response). It is zero until it has been measured.
+    pub response: f64,
+    /// The error of the algebraic rates in this step, in tolerances per time.
+    pub blur: f64,
+    /// The largest response with which it would still have been seen to be on its side.
+    pub evidence: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -63,7 +69,10 @@ entry!(Function {
     reach,
     bounce,
     turned,
-    last
+    last,
+    response,
+    blur,
+    evidence
 });
 entry!(Band { noise, setback });
 entry!(Firing {
@@ -99,7 +108,16 @@ impl Function {
     /// Puts it on the side of `value`, beyond doubt.
     pub fn settle(&mut self, value: f64) {
         self.turned = false;
+        if self.side != sign(value) {
+            self.evidence = 0.0;
+        }
         (self.side, self.band, self.bounce) = (sign(value), None, None);
+    }
+
+    /// Whether `value` may be nothing but the error of algebraic rates.
+    #[inline]
+    pub fn is_blurred(&self, value: f64) -> bool {
+        value.abs() < self.response * self.blur
     }
 
     /// The direction in which it would leave its side, if that is to be reported.
@@ -116,6 +134,7 @@ impl Function {
     #[inline]
     pub fn has_left(&self, value: f64) -> bool {
         match self.band {
+            _ if self.is_blurred(value) => false,
             None => self.side != 0.0 && self.side * value <= 0.0,
             Some(band) => self.side * value < -band.width(),
         }
@@ -130,9 +149,15 @@ impl Function {
     /// Takes note of a value that is no event.
     #[inline]
     pub fn follow(&mut self, value: f64) {
-        if self.side == 0.0 || self.has_left(value) {
-            return self.settle(value);
+        if self.is_blurred(value) {
+            return;
         }
+        if self.side == 0.0 || self.has_left(value) {
+            self.settle(value);
+            self.evidence = self.evidence.max(value.abs() / self.blur);
+            return;
+        }
+        self.evidence = self.evidence.max(self.side * value / self.blur);
         self.reach = self.reach.max(self.side * value);
         let reach = self.reach;
         self.band.take_if(|band| reach > band.width());
@@ -159,7 +184,7 @@ impl Function {
                 return Err(pile_up(index, firing.t, gap));
             }
         }
-        self.turned = false;
+        (self.turned, self.evidence) = (false, f64::INFINITY);
         let (noise, setback) = (f64::INFINITY, 0.0);
         (self.side, self.band) = (-self.side, Some(Band { noise, setback }));
         (self.reach, self.bounce, self.last) = (0.0, None, Some(firing));

@@ -51,6 +51,10 @@ pub(crate) trait Path {
 
     /// How far from `g`, their values at `t`, the error of steps of size `step` may put them.
     fn noise(&mut self, t: f64, step: f64, g: &[f64], noise: &mut [f64]) -> Result<(), Error>;
+
+    /// How far from `g` they move with an error of one tolerance per time in the rates of algebraic
+    /// variables. Gives `false` if none of those is small enough to be in doubt.
+    fn response(&mut self, t: f64, g: &[f64], response: &mut [f64]) -> Result<bool, Error>;
 }
 
 /// One of the two states that meet at a restart.

@@ -1,8 +1,8 @@
 //! Choosing where to look at the root functions, so that none crosses zero and back unseen.
 //!
-//! The last three samples give each function's curvature, and its change gives an uncertainty. An
-//! interval is resolved if no parabola within that uncertainty crosses zero more often than the ends
-//! show. IDA's own steps mostly are, and then no sample is added.
+//! The last three samples give each function's curvature, and the few before give an uncertainty.
+//! An interval is resolved if no parabola within that uncertainty crosses zero more often than the
+//! ends show, and no corner could. IDA's own steps mostly are, and then no sample is added.
 
 use super::path::{Path, Span};
 use crate::error::Error;
@@ -14,13 +14,25 @@ const FINEST: f64 = 1e-6;
 /// After so many unresolved intervals, the rest of a search is taken in one.
 const MAX_UNRESOLVED: u32 = 12;
 
+/// How many curvatures are remembered. One alone can agree with the next by chance, and intervals
+/// would then outgrow the period of a wave.
+const MEMORY: usize = 4;
+
+/// A function at the newest sample, and its divided differences.
+#[derive(Clone, Copy, Default)]
+struct Shape {
+    value: f64,
+    slope: f64,
+    /// The newest first.
+    curvatures: [f64; MEMORY],
+}
+
 #[derive(Default)]
 pub(crate) struct Scan {
     /// The last two times kept, the newer first, and how many have been kept in all, up to three.
     times: [f64; 2],
     known: u8,
-    /// For each function: its newest value, and its first and second divided differences.
-    differences: Vec<[f64; 3]>,
+    shapes: Vec<Shape>,
     /// The longest interval to try next.
     stride: f64,
     unresolved: u32,
@@ -30,12 +42,21 @@ impl Scan {
     /// Forgets all but the values `g` at `t`.
     pub fn start(&mut self, t: f64, g: &[f64]) -> Result<(), OutOfMemory> {
         (self.times, self.known, self.stride) = ([t; 2], 1, f64::INFINITY);
-        memory::refill(&mut self.differences, g.iter().map(|&g| [g, 0.0, 0.0]))
+        let flat = |&value: &f64| Shape {
+            value,
+            ..Shape::default()
+        };
+        memory::refill(&mut self.shapes, g.iter().map(flat))
     }
 
     /// Begins with short intervals, where the step says nothing of how fast the functions turn.
     pub fn lead_in(&mut self, span: Span) {
         self.stride = 1.618e-3 * span.size.abs();
+    }
+
+    /// An event has been found, so the samples were not in vain.
+    pub fn note_event(&mut self) {
+        self.unresolved = 0;
     }
 
     /// The furthest time up to `far` to which the interval from `near` is resolved. Its values are
@@ -95,16 +116,26 @@ impl Scan {
             return;
         }
         for (index, &g) in g.iter().enumerate() {
-            self.differences[index] = self.extended(index, t, g);
+            let ([slope, curvature], shape) = (self.extended(index, t, g), &mut self.shapes[index]);
+            (shape.value, shape.slope) = (g, slope);
+            match self.known {
+                1 => {}
+                2 => shape.curvatures = [curvature; MEMORY],
+                _ => {
+                    shape.curvatures.copy_within(..MEMORY - 1, 1);
+                    shape.curvatures[0] = curvature;
+                }
+            }
         }
         (self.times, self.known) = ([t, self.times[0]], (self.known + 1).min(3));
     }
 
+    /// The slope and the curvature with one more sample.
     #[inline]
-    fn extended(&self, index: usize, t: f64, value: f64) -> [f64; 3] {
-        let [last_value, last_slope, _] = self.differences[index];
-        let slope = (value - last_value) / (t - self.times[0]);
-        [value, slope, (slope - last_slope) / (t - self.times[1])]
+    fn extended(&self, index: usize, t: f64, value: f64) -> [f64; 2] {
+        let last = &self.shapes[index];
+        let slope = (value - last.value) / (t - self.times[0]);
+        [slope, (slope - last.slope) / (t - self.times[1])]
     }
 
     #[inline]
@@ -115,18 +146,19 @@ impl Scan {
         side: f64,
         ends: [f64; 2],
     ) -> bool {
-        let curvature = self.extended(index, t, ends[1])[2];
-        let before = if self.known > 2 {
-            self.differences[index][2]
-        } else {
-            0.0
-        };
-        let [sag, doubt] =
-            [side * curvature, 2.0 * (curvature - before).abs()].map(|x| x * width * width);
+        let (last, [_, curvature]) = (&self.shapes[index], self.extended(index, t, ends[1]));
+        let changes = last.curvatures.map(|before| (curvature - before).abs());
+        let spread = changes.into_iter().fold(0.0, f64::max);
+        let [sag, doubt] = [side * curvature, 2.0 * spread].map(|x| x * width * width);
         let [near, far] = [(side * ends[0]).max(0.0), side * ends[1]];
         if far <= 0.0 {
             // Three crossings need a cubic term.
             return side != 0.0 && doubt > 0.5 * (ends[1] - ends[0]).abs();
+        }
+        // A convex function, such as a distance, may follow its last chord and then turn at once.
+        let along_chord = side * (last.value + last.slope * (t - self.times[0]));
+        if near > 0.0 && side * last.value > 0.0 && along_chord < 0.0 {
+            return true;
         }
         sag + doubt > near + far && sag + doubt > (near.sqrt() + far.sqrt()).powi(2)
     }

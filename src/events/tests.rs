@@ -18,6 +18,10 @@ impl<G: Fn(f64) -> f64> Path for Curve<G> {
         noise[0] = NOISE;
         Ok(())
     }
+
+    fn response(&mut self, _: f64, _: &[f64], _: &mut [f64]) -> Result<bool, Error> {
+        Ok(false)
+    }
 }
 
 /// The value and the slope, before and after a restart.

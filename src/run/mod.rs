@@ -5,6 +5,7 @@
 
 mod adapter;
 mod amendments;
+mod blur;
 mod branches;
 mod checkpoint;
 mod engine;

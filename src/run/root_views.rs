@@ -1,5 +1,6 @@
 //! The root functions as the tracker sees them: along a step, and at a restart.
 
+use super::blur::Blur;
 use super::euler::Euler;
 use super::state::State;
 use super::stepper::Stepper;
@@ -11,6 +12,8 @@ use crate::problem::{Checked, Refusal};
 
 /// The error of y, in tolerances; and that of y', in tolerances per step.
 const NOISE: [f64; 2] = [2.0, 5.0];
+/// A rate of more tolerances per step than this is not made of noise.
+const FAINT: f64 = 10.0;
 
 /// What the views keep between calls.
 #[derive(Default)]
@@ -19,6 +22,7 @@ pub(super) struct RootWork {
     pub reached: State,
     /// The time of the last event, and the residual of the interpolated state there.
     pub defect: (f64, Vec<f64>),
+    pub blur: Blur,
     displaced: Displaced,
 }
 
@@ -127,6 +131,42 @@ impl Path for AlongStep<'_, '_> {
         let at = (t, self.stepper.sample(t)?);
         self.work.displaced.noise(self.problem, at, step, g, noise)
     }
+
+    fn response(&mut self, t: f64, g: &[f64], response: &mut [f64]) -> Result<bool, Error> {
+        let (step, tolerances) = (self.stepper.span().size.abs(), self.problem.tolerances);
+        let RootWork {
+            blur, displaced, ..
+        } = &mut *self.work;
+        let team = &self.problem.options.team;
+        // Most functions read no rate at all, and then nobody need find the algebraic variables.
+        for is_sifted in [false, true] {
+            let among = match is_sifted {
+                true => Some(blur.algebraic(self.stepper, self.problem)?),
+                false => None,
+            };
+            let (state, mut any_moved) = (&mut displaced.state, false);
+            state.set(t, self.stepper.sample(t)?)?;
+            for (j, (&y, rate)) in state.y.iter().zip(&mut state.yp).enumerate() {
+                let error = tolerances.allowed(j, y) / step;
+                if rate.abs() < FAINT * error
+                    && among.is_none_or(|among| among.binary_search(&j).is_ok())
+                {
+                    (*rate, any_moved) = (*rate + error * scatter(team.first() + j, 0), true);
+                }
+            }
+            if !team.any(any_moved) {
+                return Ok(false);
+            }
+            let moved = displaced.values(self.problem)?.unwrap_or(g);
+            for ((response, moved), g) in response.iter_mut().zip(moved).zip(g) {
+                *response = (moved - g).abs() * step;
+            }
+            if moved == g {
+                break;
+            }
+        }
+        Ok(true)
+    }
 }
 
 pub(super) struct AtRestart<'v, 'p> {
@@ -184,11 +224,11 @@ impl AtRestart<'_, '_> {
 impl Junction for AtRestart<'_, '_> {
     fn values(&mut self, version: Version, g: &mut [f64]) -> Result<(), Error> {
         let state = pick(version, &self.work.reached, self.restarted);
-        self.problem.roots(self.restarted.t, &state.y, &state.yp, g)
+        self.problem.roots(state.t, &state.y, &state.yp, g)
     }
 
     fn noise(&mut self, step: f64, g: &[f64], noise: &mut [f64]) -> Result<(), Error> {
-        let at = (self.restarted.t, self.work.reached.parts());
+        let at = (self.work.reached.t, self.work.reached.parts());
         self.work.displaced.noise(self.problem, at, step, g, noise)
     }
 
@@ -204,6 +244,7 @@ impl Junction for AtRestart<'_, '_> {
             reached,
             defect,
             displaced,
+            ..
         } = &mut *self.work;
         let exact = &mut displaced.state;
         exact.set(reached.t, (&defect.1, &reached.yp))?;

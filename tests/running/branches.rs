@@ -381,3 +381,80 @@ fn a_crowd_of_kinks_hides_no_pulse() {
         .unwrap();
     assert_near(solution.values.y.row(1).sum(), 0.1, 1e-7);
 }
+
+/// Each variable gathers 0.01 in a window of its own, which a kink or three on y[0] = t open.
+struct Windows {
+    by_ramps: bool,
+    spacing: f64,
+}
+
+impl Model for Windows {
+    fn residual<S: Scalar>(
+        &self,
+        _: S,
+        y: &[S],
+        yp: &[S],
+        _: &[S],
+        r: &mut [S],
+    ) -> anyhow::Result<()> {
+        r[0] = yp[0] - 1.0;
+        for i in 1..y.len() {
+            let x = y[0] - 10.0 - self.spacing * i as f64;
+            let rate = match self.by_ramps {
+                true => (x + 0.1).clamp(0.0, 0.1) - x.clamp(0.0, 0.1),
+                false => (0.1 - x.abs()).max(0.0),
+            };
+            r[i] = yp[i] - rate;
+        }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_crowd_of_kinks_hides_no_window() {
+    for (n, spacing, cap) in [
+        (20, 1.0, 0.0),
+        (20, 3.7, 0.9),
+        (60, 1.3, 0.0),
+        (510, 60.0, 0.0),
+    ] {
+        for (by_ramps, sign) in [(false, 1.0), (true, 1.0), (false, -1.0)] {
+            let mut builder = Ida::autodiff(Windows { by_ramps, spacing }).atol(1e-9);
+            if cap > 0.0 {
+                builder = builder.max_step_size(cap);
+            }
+            let times = if sign > 0.0 {
+                [0.0, 100.0]
+            } else {
+                [100.0, 0.0]
+            };
+            let first = |value: f64| (0..n).map(move |i| value * f64::from(i == 0));
+            let mut solver = builder.build().unwrap();
+            let solution = solver.solve(times, first(times[0]), first(1.0)).unwrap();
+            for i in (1..n).filter(|&i| spacing * (i as f64) < 89.0) {
+                let got = sign * solution.values.y[[1, i]];
+                assert!(
+                    (got - 0.01).abs() < 1e-5,
+                    "{got} in {i} of {n}, {by_ramps}, {sign}"
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn a_tank_runs_empty() {
+    for k in 1..=100 {
+        let builder = model!(|t, y, yp, p, r| {
+            r[0] = yp[0] + y[1];
+            r[1] = y[1] * y[1].abs() - y[0];
+        });
+        let builder = (builder.algebraic_vars_idx([1])).compute_initcond(InitCond::Yp0);
+        let (flow, rtol) = (0.1 * f64::from(k), [1e-4, 1e-8, 1e-6][k as usize % 3]);
+        let mut solver = builder.rtol(rtol).build().unwrap();
+        let solution = solver.solve([0.0, flow, 5.0 * flow], [flow * flow, flow], [0.0; 2]);
+        let levels = solution.unwrap().values.y;
+        assert_near(levels[[1, 0]] / (flow * flow), 0.25, 10.0 * rtol);
+        assert_near(levels[[2, 0]], 0.0, 1e-10);
+    }
+}

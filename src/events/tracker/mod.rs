@@ -133,6 +133,10 @@ impl Tracker {
         junction.values(Version::Restarted, &mut self.work[0])?;
         for ((function, &now), &before) in self.functions.iter_mut().zip(&self.work[0]).zip(&self.g)
         {
+            // The rates of algebraic variables at a launch are only a guess.
+            if keep && function.response > 0.0 {
+                continue;
+            }
             let near_zero =
                 function.fired_at(t) || function.band.is_some_and(|band| now.abs() <= band.setback);
             if !keep
@@ -160,6 +164,12 @@ impl Tracker {
     /// Counts the evaluation with which C IDA begins a first step.
     pub fn count_start(&mut self) {
         self.calls += 1;
+    }
+
+    /// Takes note of the error of the algebraic rates in a new step.
+    #[inline]
+    pub fn set_blur(&mut self, blur: f64) {
+        (self.functions.iter_mut()).for_each(|function| function.blur = blur);
     }
 
     /// Samples the start of a long first step.
@@ -197,6 +207,8 @@ impl Tracker {
             if *g == 0.0 && function.side * ahead >= 0.0 {
                 *g = ahead;
                 function.follow(ahead);
+                // The tangent's rates are only those that were given.
+                function.evidence = 0.0;
             }
         }
         Ok(())

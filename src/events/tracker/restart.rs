@@ -39,11 +39,14 @@ impl Tracker {
         let known = junction.exact_values(error)?;
         let mut has_trend = false;
         for (index, function) in self.functions.iter_mut().enumerate() {
-            if !in_doubt(index, function) {
+            // Only steps of a fair size tell anything of an algebraic rate.
+            let reads_rates = function.response > 0.0;
+            let is_unknown = (span.count == 0 && !written) || function.is_blurred(after[index]);
+            if !in_doubt(index, function) || (reads_rates && is_unknown) {
                 continue;
             }
             let (before, after, noise) = (before[index], after[index], noise[index]);
-            let error = match known {
+            let error = match known && !reads_rates {
                 true => 2.0 * (error[index] - before).abs() + 0.01 * noise,
                 false => 5.0 * noise,
             };
@@ -61,6 +64,7 @@ impl Tracker {
             };
             if switched {
                 function.settle(if was_at_zero { 0.0 } else { before });
+                function.response = 0.0;
             }
 
             if after.abs() > error + f64::from(was_at_zero) * 2.0 * before.abs() {
@@ -90,10 +94,13 @@ impl Tracker {
                 continue;
             }
 
-            if !std::mem::replace(&mut has_trend, true) {
+            // Minute steps would show only the noise of such a rate.
+            let has_a_trend = function.response == 0.0;
+            if has_a_trend && !std::mem::replace(&mut has_trend, true) {
                 junction.trend(Version::Restarted, moment, trend)?;
             }
-            let (side, trend, setback) = (function.side, trend[index], 2.0 * after.abs());
+            let trend = if has_a_trend { trend[index] } else { 0.0 };
+            let (side, setback) = (function.side, 2.0 * after.abs());
             if side == 0.0 {
                 function.settle(if trend == 0.0 { after } else { trend });
             }

@@ -63,11 +63,16 @@ impl Tracker {
         path.values(end, at_end)?;
         at_start.copy_from_slice(&self.g);
         let start = self.t;
+        // The last time at which no band hid a change of sign.
+        let mut plain = start;
         loop {
             let [next, at_end, ..] = &mut self.work;
             let t = match self.thorough {
                 true => {
-                    let side = |index: usize| self.functions[index].side;
+                    let side = |index: usize| match &self.functions[index] {
+                        function if function.is_blurred(at_end[index]) => 0.0,
+                        function => function.side,
+                    };
                     (self.scan).next(path, (self.t, &self.g), (end, at_end), side, span, next)?
                 }
                 false => {
@@ -75,20 +80,83 @@ impl Tracker {
                     end
                 }
             };
+            self.discount_blur(path, t)?;
             self.narrow_bands(path, t, span)?;
             let next = &self.work[0];
             if (self.functions.iter().zip(next)).any(|(function, &g)| function.reports(g)) {
+                let t = self.go_back_to(plain, start, path)?.unwrap_or(t);
                 self.locate(path, t, (start, end), span)?;
+                self.scan.note_event();
                 return self.fire(path, span).map(Some);
             }
             self.scan.keep(t, next);
             std::mem::swap(&mut self.g, &mut self.work[0]);
             self.t = t;
             (self.functions.iter_mut().zip(&self.g)).for_each(|(function, &g)| function.follow(g));
+            let is_hidden = |(f, &g): (&Function, &f64)| f.band.is_some() && f.side * g < 0.0;
+            if !self.functions.iter().zip(&self.g).any(is_hidden) {
+                plain = t;
+            }
             if t == end {
                 return Ok(None);
             }
         }
+    }
+
+    /// Once a function has left its band, goes back to bracket the crossing that the band hid, if
+    /// that came after `plain` in the search from `start`. Gives the far end of the bracket.
+    fn go_back_to(
+        &mut self,
+        plain: f64,
+        start: f64,
+        path: &mut impl Path,
+    ) -> Result<Option<f64>, Error> {
+        let [next, _, at_start, earlier, ..] = &mut self.work;
+        let is_overdue = |index: usize, g: &[f64]| {
+            let function = &self.functions[index];
+            function.reports(next[index]) && function.side * g[index] <= 0.0
+        };
+        if plain == self.t || !(0..next.len()).any(|index| is_overdue(index, &self.g)) {
+            return Ok(None);
+        }
+        match plain == start {
+            true => earlier.copy_from_slice(at_start),
+            false => path.values(plain, earlier)?,
+        }
+        let is_blurred = |(function, &g): (&Function, &f64)| function.is_blurred(g);
+        if (0..next.len()).any(|index| is_overdue(index, earlier))
+            || self.functions.iter().zip(&self.g).any(is_blurred)
+        {
+            return Ok(None);
+        }
+        for (function, (&g, &next)) in self.functions.iter_mut().zip(self.g.iter().zip(&*next)) {
+            if function.reports(next) && function.side * g <= 0.0 {
+                function.band = None;
+            }
+        }
+        next.copy_from_slice(&self.g);
+        self.g.copy_from_slice(earlier);
+        Ok(Some(std::mem::replace(&mut self.t, plain)))
+    }
+
+    /// Measures the response to blurred rates before a change of sign is believed, or hidden. A
+    /// function that was never seen to be on its side does not leave it.
+    #[inline]
+    fn discount_blur(&mut self, path: &mut impl Path, t: f64) -> Result<(), Error> {
+        let [next, _, _, response, ..] = &mut self.work;
+        let in_doubt = |(function, &g): (&Function, &f64)| {
+            function.blur > 0.0
+                && (function.reports(g) || (function.side * g < 0.0 && function.is_blurred(g)))
+        };
+        if self.functions.iter().zip(&*next).any(in_doubt) && path.response(t, next, response)? {
+            (self.functions.iter_mut().zip(&*response)).for_each(|(f, &r)| f.response = r);
+        }
+        for (function, &g) in self.functions.iter_mut().zip(&*next) {
+            if function.evidence < function.response && function.has_left(g) {
+                function.settle(g);
+            }
+        }
+        Ok(())
     }
 
     /// Measures the noise before a band hides a change of sign, each time: that of y' falls as the
@@ -97,7 +165,8 @@ impl Tracker {
     fn narrow_bands(&mut self, path: &mut impl Path, t: f64, span: Span) -> Result<(), Error> {
         let [next, _, _, noise, ..] = &mut self.work;
         let hidden = |&(function, &g): &(&Function, &f64)| {
-            function.band.is_some() && function.side * g <= 0.0 && !function.has_left(g)
+            (function.band.is_some() && function.side * g <= 0.0)
+                && !(function.has_left(g) || function.is_blurred(g))
         };
         let steps = (self.functions.iter().zip(&*next).filter(hidden))
             .map(|(function, _)| function.last.map_or(0.0, |last| last.step.abs()));
@@ -131,6 +200,7 @@ impl Tracker {
             leaves(index)
                 || (function.band.is_none()
                     && function.exit().is_some()
+                    && !function.is_blurred(next[index])
                     && !is_across(index, &self.g))
         };
         // One that was already across, within its band, is reported as early as is still possible.
@@ -180,6 +250,9 @@ impl Tracker {
     /// Moves to the event that has been located, and gives its time.
     fn fire(&mut self, path: &mut impl Path, span: Span) -> Result<f64, Error> {
         let (t, at_root, noise) = (self.bracket.far, &self.bracket.at_far, &mut self.work[0]);
+        if self.thorough && path.response(t, at_root, noise)? {
+            (self.functions.iter_mut().zip(&*noise)).for_each(|(f, &r)| f.response = r);
+        }
         if self
             .crossings
             .iter()

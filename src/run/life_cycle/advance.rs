@@ -301,6 +301,7 @@ impl ActiveRun {
             if self.branches.is_due() {
                 if span.count > 0 {
                     self.stepper.move_to(span.end)?;
+                    (self.roots).note_switch(&self.stepper, problem, &mut self.euler)?;
                 }
                 self.request(Restart::AsIs);
                 return Ok(None);

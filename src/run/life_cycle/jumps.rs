@@ -7,7 +7,11 @@ use crate::names::Number;
 use crate::problem::{Action, Checked, callback_failed};
 use crate::results::Flag;
 use crate::run::settler::unsettled;
+use crate::run::state::State;
 use crate::sensitivity::Passage;
+
+/// The most by which a variable is put right, as a share of its size there or at the launch.
+const MAX_RECONCILED: f64 = 1e-2;
 
 impl ActiveRun {
     /// Takes note of the root that the run has just reached on its way to `aim`.
@@ -71,6 +75,38 @@ impl ActiveRun {
         }
         self.stage = Stage::Due(Restart::AsIs);
         Ok(action)
+    }
+
+    /// Where an equation barely holds an algebraic variable, as q·|q| = h does near zero, a long step
+    /// can leave it further off than a short one may put right. Restarts from consistent values if
+    /// so, unless they lie on another branch of the solution.
+    #[cold]
+    pub(super) fn reconcile(&mut self, problem: &mut Checked<'_>) -> Result<bool, Error> {
+        let (stepper, options) = (&mut self.stepper, problem.options);
+        if options.rewritten || options.team.is_shared() || stepper.span().count == 0 {
+            return Ok(false);
+        }
+        let mut reached = State::default();
+        reached.set(stepper.t(), stepper.state())?;
+        self.settler.note_step(stepper.span(), reached.t);
+        let is_settled = self.settler.settle(stepper, problem, &mut self.euler)?;
+        let mut found = State::default();
+        found.set(reached.t, stepper.state())?;
+        stepper.place(reached.t, reached.parts());
+        let exceeds = |share: f64| {
+            (0..found.y.len()).any(|j| {
+                let (y, size) = (reached.y[j], stepper.origin().y[j].abs());
+                (found.y[j] - y).abs()
+                    > problem.tolerances.allowed(j, y) + share * size.max(y.abs())
+            })
+        };
+        if !is_settled || !exceeds(0.0) || exceeds(MAX_RECONCILED) {
+            return Ok(false);
+        }
+        self.roots.keep_state(stepper)?;
+        stepper.place(found.t, found.parts());
+        self.stage = Stage::Due(Restart::AsIs);
+        Ok(true)
     }
 
     /// Crosses the root or the switch at which the run is about to restart, if there is one.

@@ -30,13 +30,14 @@ enum Rung {
     /// With a step that ends at this share of the way to the trouble.
     RunUp(f64),
     Careful,
+    Reconcile,
     Restart,
     LowerOrder,
 }
 
 /// A jump is looked for before any of these. Careful differences must come before a lower order,
 /// which would let a run with a poor matrix finish, and finish wrong.
-const RUNGS: [Rung; 14] = [
+const RUNGS: [Rung; 15] = [
     Rung::RunUp(0.5),
     Rung::RunUp(0.62),
     Rung::RunUp(0.41),
@@ -49,6 +50,7 @@ const RUNGS: [Rung; 14] = [
     Rung::FirstStep(1e-8),
     Rung::FirstStep(1e-5),
     Rung::Careful,
+    Rung::Reconcile,
     Rung::Restart,
     Rung::LowerOrder,
 ];
@@ -159,6 +161,9 @@ impl ActiveRun {
                 (self.stepper.rely_on(Trust::Careful, problem)).inspect_err(|_| self.abandon())?;
                 (true, "with careful differences")
             }
+            Rung::Reconcile if fails && !plight.is_at_start && self.reconcile(problem)? => {
+                return Ok(Some("with algebraic variables that satisfy the equations"));
+            }
             Rung::Restart if fails && !plight.is_at_start => {
                 self.stage = Stage::Due(Restart::AsIs);
                 return Ok(Some("with short steps"));
@@ -251,6 +256,7 @@ impl ActiveRun {
         {
             return Ok(false);
         }
+        self.roots.note_switch(&self.stepper, problem, euler)?;
         self.roots.keep_state(&self.stepper)?;
         self.stepper.place(euler.state.t, euler.state.parts());
         self.stage = Stage::Due(Restart::AsIs);

@@ -168,6 +168,7 @@ impl ActiveRun {
     pub fn stats(&self) -> Stats {
         let mut stats = self.stepper.stats();
         stats.root_evals = self.roots.calls();
+        stats.audit_res_evals += self.roots.residual_calls();
         stats.audit_res_evals +=
             self.euler.fresh.calls() + self.branches.calls() + self.settler.calls();
         stats.audit_res_evals += self.stepper.starter.calls() + self.guard.inspector.screen.calls;

@@ -4,6 +4,7 @@ mod saved;
 
 pub(super) use saved::SavedRoots;
 
+use super::blur::Blur;
 use super::euler::Euler;
 use super::root_views::{AlongStep, AtRestart, RootWork};
 use super::stepper::{Stepper, pass_on};
@@ -29,6 +30,8 @@ pub(super) struct Roots {
     distance: f64,
     /// The next launch is no restart of the user's, so it keeps the sides even without safeguards.
     resumed: bool,
+    /// The size of recent steps, before any collapse.
+    usual_step: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +50,7 @@ impl Roots {
         (self.change, self.resumed) = (Some(Change::Unrelated), false);
         self.work.defect.1.clear();
         self.work.set_resumed(false);
+        self.usual_step = 0.0;
         (self.tracker).reset(
             options.roots,
             options.root_directions.as_deref(),
@@ -76,6 +80,11 @@ impl Roots {
 
     pub fn forget_calls(&mut self) {
         self.tracker.forget_calls();
+        self.work.blur = Blur::default();
+    }
+
+    pub fn residual_calls(&self) -> u64 {
+        self.work.blur.calls
     }
 
     /// Keeps the residual at an event, by which a restart tells an error from a jump.
@@ -100,6 +109,9 @@ impl Roots {
         let (t, (y, yp), p) = (stepper.t(), stepper.state(), &problem.options.params);
         let (time, defect) = &mut self.work.defect;
         *time = t;
+        // Equations that switch at this very time are those that the step has solved only before it.
+        let span = stepper.span();
+        let t = t - f64::from(span.count > 0) * span.resolution().copysign(span.size);
         memory::refill_with_zeros(defect, y.len())?;
         if Refusal::if_fatal(euler.fresh.residual(problem, Point { t, y, yp, p }, defect))?
             .is_none()
@@ -109,20 +121,27 @@ impl Roots {
         Ok(())
     }
 
-    /// The change, unless the run has moved on from it.
-    fn known_change(&self, stepper: &Stepper) -> Option<Change> {
-        self.change.filter(|change| match change {
-            Change::Unrelated | Change::Rewound => true,
-            Change::InPlace { .. } => {
-                stepper.span().count == 0 || self.work.reached.t == stepper.t()
-            }
-        })
+    /// The same at a switch of the equations, unless a handler may already have changed them.
+    pub fn note_switch(
+        &mut self,
+        stepper: &Stepper,
+        problem: &mut Checked<'_>,
+        euler: &mut Euler,
+    ) -> Result<(), Error> {
+        match stepper.span().count == 0 || self.work.defect.0 == stepper.t() {
+            true => Ok(()),
+            false => self.note_event(stepper, problem, euler),
+        }
     }
 
     /// Call this before anything may change the state in place.
     pub fn keep_state(&mut self, stepper: &Stepper) -> Result<(), OutOfMemory> {
-        if !self.is_empty() && self.known_change(stepper).is_none() {
-            let (span, written) = (stepper.span(), false);
+        if self.change.is_none() && !self.is_empty() {
+            let (mut span, written) = (stepper.span(), false);
+            // Steps that a jump has crushed are no measure of the error of y'.
+            if span.count > 0 && span.next.abs() < 1e-4 * self.usual_step {
+                span.size = self.usual_step.copysign(span.size);
+            }
             self.work.reached.set(stepper.t(), stepper.state())?;
             self.change = Some(Change::InPlace { span, written });
         }
@@ -214,6 +233,12 @@ impl Roots {
         if is_first && span.size.abs() >= 1e-5 * self.distance {
             self.tracker.lead_in(span);
         }
+        if is_new && problem.options.safeguards() {
+            self.usual_step = span.size.abs().max(0.97 * self.usual_step);
+            self.tracker
+                .set_blur(self.work.blur.after_step(stepper, &problem.options.team)?);
+        }
+        self.change = None;
         let (tracker, work) = (&mut self.tracker, &mut self.work);
         let path = &mut AlongStep {
             stepper,
@@ -239,7 +264,6 @@ impl Roots {
             Ok(root)
         };
         let root = search().map_err(with_flag)?;
-        self.change = None;
         if is_first && root.is_none() && self.tracker.any_at_rest() {
             let text = "some root functions are still exactly zero after the first step";
             pass_on(

@@ -58,7 +58,7 @@ impl Roots {
         }
         self.tracker.keep(&mut saved.sides)?;
         saved.crossings = memory::copied(self.tracker.crossings())?;
-        match self.known_change(stepper) {
+        match self.change {
             Some(Change::Unrelated) => {}
             Some(Change::Rewound) => saved.rewound = true,
             Some(Change::InPlace { span, written }) => {
