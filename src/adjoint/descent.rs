@@ -44,7 +44,7 @@ impl Descent {
     ) -> Result<Self, Error> {
         let (n, start, end) = (
             history.peaks.len(),
-            history.checkpoints[0].t,
+            history.checkpoints[0].state.t,
             history.dense.span().1,
         );
         history
@@ -105,7 +105,7 @@ impl Descent {
             self.departure = self.stretch.inside(self.stretch.start);
         }
         let checkpoint = self.history.checkpoints.pop().expect("there is one");
-        let (start, end) = (checkpoint.t, std::mem::take(&mut self.stretch).start);
+        let (start, end) = (checkpoint.state.t, std::mem::take(&mut self.stretch).start);
         let dense = match self.history.earlier.pop_back() {
             Some(dense) => dense,
             None if indistinguishable(start, end) => DenseOutput::default(),

@@ -86,14 +86,18 @@ impl Stretch {
 
     /// How many marks lie before `t`.
     fn marks_before(&self, t: f64) -> usize {
-        let distance = (t - self.start).abs();
-        (self.marks).partition_point(|mark| (mark - self.start).abs() < distance)
+        // An event can leave `t` just before the start.
+        let direction = (self.marks.last()).map_or(0.0, |end| (end - self.start).signum());
+        (self.marks).partition_point(|mark| (t - mark) * direction > 0.0)
     }
 
     /// How far a backward run from `from` may go towards `to`, before the steps that it has to follow
     /// are too short for its clock.
     pub fn reach(&self, from: f64, to: f64) -> f64 {
-        let steps = self.marks[self.marks_before(to)..self.marks_before(from)].windows(2);
+        let between = self
+            .marks
+            .get(self.marks_before(to)..self.marks_before(from));
+        let steps = between.unwrap_or_default().windows(2);
         let too_short = |step: &&[f64]| (step[1] - step[0]).abs() < FINEST * (from - step[1]).abs();
         steps.rev().find(too_short).map_or(to, |step| step[1])
     }

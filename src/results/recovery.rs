@@ -1,5 +1,6 @@
 //! What a run did about trouble.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use crate::names::Number;
@@ -15,8 +16,8 @@ const MAX_RECOVERIES: usize = 100;
 pub struct Recovery {
     /// Where the trouble was seen.
     pub t: f64,
-    trouble: String,
-    remedy: String,
+    trouble: Cow<'static, str>,
+    remedy: Cow<'static, str>,
 }
 
 impl fmt::Display for Recovery {
@@ -37,8 +38,8 @@ impl Recovery {
     pub(crate) fn note(
         log: &mut Vec<Self>,
         t: f64,
-        trouble: impl Into<String>,
-        remedy: impl Into<String>,
+        trouble: impl Into<Cow<'static, str>>,
+        remedy: impl Into<Cow<'static, str>>,
     ) {
         let (trouble, remedy) = (trouble.into(), remedy.into());
         let recovery = Self { t, trouble, remedy };

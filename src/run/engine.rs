@@ -1,9 +1,9 @@
 //! The solver without the types of its callbacks: the settings, the run, and single moves.
 
-use super::history::History;
+use super::history::{History, StretchStart};
 use super::life_cycle::{ActiveRun, Arrival, Finality, Goal, Restart};
 use super::projected;
-use super::state::{State, Values};
+use super::state::Values;
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind, require};
 use crate::events::check_ahead;
@@ -411,11 +411,11 @@ impl Engine {
     pub fn retrace(
         &mut self,
         system: &mut dyn System,
-        start: &State,
+        start: &StretchStart,
         end: f64,
         first_steps: u64,
     ) -> Result<History, Error> {
-        let (t, values, history) = (start.t, start.parts(), Some(History::default()));
+        let (t, values, history) = (start.state.t, start.state.parts(), Some(History::default()));
         let first_start = self.run.as_ref().map_or(t, |run| run.start);
         self.begin(
             system,
@@ -430,6 +430,8 @@ impl Engine {
         self.drive(false, |run, options| {
             // The rounding of t is judged against the whole run, as it was the first time.
             (run.start, run.stops.single) = (first_start, Some(end));
+            run.tolerances.clone_from(&start.tolerances);
+            with_problem(run, system, options, |run, problem| run.apply_tolerances(problem))?;
             // One step at a time, since the stretch may span many output times and their budgets.
             let budget = first_steps.saturating_mul(10).saturating_add(10_000);
             let mut repeat = || {

@@ -1,12 +1,21 @@
 //! Keeping the steps of a run: all of them as dense output, or in stretches for the adjoint.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::state::State;
 use crate::ffi::Probe;
 use crate::memory::{self, OutOfMemory};
+use crate::problem::Tolerances;
 use crate::results::DenseOutput;
 use crate::sensitivity::Passage;
+
+/// All that it takes to compute a stretch again.
+pub(crate) struct StretchStart {
+    pub state: State,
+    /// Those that had replaced the settings' by then.
+    pub tolerances: Option<Arc<Tolerances>>,
+}
 
 #[derive(Default)]
 pub(crate) struct History {
@@ -15,7 +24,9 @@ pub(crate) struct History {
     /// If set, a stretch ends after this many steps and at each restart.
     stretch_steps: Option<usize>,
     /// The start of each stretch.
-    pub checkpoints: Vec<State>,
+    pub checkpoints: Vec<StretchStart>,
+    /// The run's own, as of its last launch.
+    pub(super) tolerances: Option<Arc<Tolerances>>,
     /// The stretches just before the latest, as far as they fit, with their steps and their bytes.
     pub earlier: VecDeque<DenseOutput>,
     earlier_size: [usize; 2],
@@ -53,7 +64,7 @@ impl History {
 
     /// Forgets all from `t` on. A restart there must follow.
     pub(super) fn rewind(&mut self, t: f64, direction: f64) {
-        let is_undone = |checkpoint: &mut State| (t - checkpoint.t) * direction <= 0.0;
+        let is_undone = |start: &mut StretchStart| (t - start.state.t) * direction <= 0.0;
         while self.checkpoints.pop_if(is_undone).is_some() {
             self.is_latest_lost = self.earlier.is_empty();
             self.dense = self.earlier.pop_back().unwrap_or_default();
@@ -79,7 +90,8 @@ impl History {
             self.earlier.push_back(std::mem::take(&mut self.dense));
         }
         self.dense.reset(t);
-        memory::push(&mut self.checkpoints, State { t, y, yp })
+        let (state, tolerances) = (State { t, y, yp }, self.tolerances.clone());
+        memory::push(&mut self.checkpoints, StretchStart { state, tolerances })
     }
 
     pub(super) fn record_step(&mut self, mut probe: Probe<'_>) -> Result<(), OutOfMemory> {

@@ -32,6 +32,8 @@ pub(crate) struct Forward {
     equations: Directional,
     rate_matrix: RateMatrix,
     corrections: Vec<f64>,
+    /// The variables and the sensitivities a moment after a launch.
+    later: [Vec<f64>; 2],
     /// The run has yet to start, from values that `InitCond::Y0` makes depend on the parameters.
     steady_start: bool,
 }
@@ -47,6 +49,7 @@ impl Forward {
             values: block()?,
             rates: block()?,
             corrections: block()?,
+            later: Default::default(),
             steady_start: false,
             scales: memory::filled(1.0, count)?,
             atol: memory::filled(0.0, n)?,
@@ -119,10 +122,12 @@ impl Forward {
         let moment = (1e-3 * size / largest(at.yp))
             .min(1e-8)
             .max(1e-12 * at.t.abs());
-        let later = |values: &[f64], rates: &[f64]| {
-            memory::collected(values.iter().zip(rates).map(|(x, rate)| x + moment * rate))
-        };
-        let (y, values) = (&later(at.y, at.yp)?, later(&self.values, &self.rates)?);
+        let pairs = [(at.y, at.yp), (&self.values, &self.rates)];
+        for (later, (values, rates)) in self.later.iter_mut().zip(pairs) {
+            let moved = values.iter().zip(rates).map(|(x, rate)| x + moment * rate);
+            memory::refill(later, moved)?;
+        }
+        let [y, values] = &self.later;
         let (t, rates, corrections) = (at.t + moment, &self.rates, &mut self.corrections);
         let input = |k: usize| (&values[k * n..][..n], &rates[k * n..][..n]);
         let output = |k: usize, r: &[f64]| corrections[k * n..][..n].copy_from_slice(r);
@@ -246,25 +251,33 @@ impl Forward {
         )?)
     }
 
-    /// How the passage just reached moves, if that is known.
+    /// Writes how the passage just reached moves, and tells whether that is known. It keeps the
+    /// memory of the last `report`.
     pub fn report(
         &self,
         passage: &Passage,
         options: &Options,
-    ) -> Result<Option<RootSensitivity>, OutOfMemory> {
+        report: &mut Option<RootSensitivity>,
+    ) -> Result<bool, OutOfMemory> {
         let (rates, count) = (&passage.before.yp, self.shifts.len());
-        let total = |index: usize| {
-            let (j, k) = (index / count, index % count);
-            self.values[k * rates.len() + j] + rates[j] * self.shifts[k]
+        let shape = (rates.len() - options.hidden, count);
+        report.take_if(|last| last.y.dim() != shape);
+        let RootSensitivity { t, y } = match report {
+            Some(last) => last,
+            None => {
+                let y = Array2::from_shape_vec(shape, memory::filled(0.0, shape.0 * count)?);
+                let (t, y) = (
+                    memory::filled(0.0, count)?.into(),
+                    y.expect("it has that size"),
+                );
+                report.insert(RootSensitivity { t, y })
+            }
         };
-        let shown = rates.len() - options.hidden;
-        let y = memory::collected((0..shown * count).map(total))?;
-        if passage.require_timing().is_err() || y.iter().any(|slope| !slope.is_finite()) {
-            return Ok(None);
+        (t.iter_mut().zip(&self.shifts)).for_each(|(t, shift)| *t = *shift);
+        for ((j, k), total) in y.indexed_iter_mut() {
+            *total = self.values[k * rates.len() + j] + rates[j] * self.shifts[k];
         }
-        let y = Array2::from_shape_vec((shown, count), y).expect("it has that size");
-        let t = memory::copied(&self.shifts)?.into();
-        Ok(Some(RootSensitivity { t, y }))
+        Ok(passage.require_timing().is_ok() && y.iter().all(|slope| slope.is_finite()))
     }
 
     /// Takes the sensitivities of the differential variables across the passage last reached.

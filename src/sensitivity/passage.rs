@@ -24,6 +24,7 @@ pub(crate) struct Passage {
 }
 
 /// A state with all its rates, those of the algebraic variables too.
+#[derive(Default)]
 pub(crate) struct Side {
     pub t: f64,
     pub y: Vec<f64>,
@@ -49,8 +50,15 @@ pub(crate) enum Timing {
 
 impl Side {
     pub fn of(at: Point<'_>) -> Result<Self, OutOfMemory> {
-        let (t, y, yp) = (at.t, memory::copied(at.y)?, memory::copied(at.yp)?);
-        Ok(Self { t, y, yp })
+        Self::default().moved_to(at)
+    }
+
+    /// Like `of`, in this one's memory.
+    pub fn moved_to(mut self, at: Point<'_>) -> Result<Self, OutOfMemory> {
+        self.t = at.t;
+        memory::refill(&mut self.y, at.y.iter().copied())?;
+        memory::refill(&mut self.yp, at.yp.iter().copied())?;
+        Ok(self)
     }
 
     pub fn point<'p>(&'p self, p: &'p [f64]) -> Point<'p> {

@@ -10,49 +10,74 @@ use crate::problem::{Checked, Refusal};
 /// The steps to try, as multiples of the usual one. Each is compared with eight times itself.
 const STEPS: [f64; 5] = [1.0, 0.015_625, 64.0, 2.44e-4, 4096.0];
 
+/// The memory for the differences, which is kept from root to root.
+#[derive(Default)]
+pub(crate) struct RootDifferences {
+    /// One list of t, y, y' and p; the same displaced; the usual step for each; and the slopes.
+    lists: [Vec<f64>; 4],
+    g: Vec<f64>,
+    blocks: Vec<Range<usize>>,
+    /// Slopes that are no longer needed.
+    pub spare: Option<Slopes>,
+}
+
 /// The function of one list: t, y, y' and p.
 struct Function<'f, 'p> {
     problem: &'f mut Checked<'p>,
     index: usize,
     n: usize,
-    arguments: Vec<f64>,
-    moved: Vec<f64>,
+    arguments: &'f [f64],
+    moved: &'f mut [f64],
     /// The usual step for each argument.
-    steps: Vec<f64>,
-    g: Vec<f64>,
+    steps: &'f [f64],
+    g: &'f mut [f64],
 }
 
 /// Gives nothing if function `index` is not smooth at `at`. `step` is a typical time.
 pub(crate) fn root_slopes(
     problem: &mut Checked<'_>,
+    work: &mut RootDifferences,
     at: Point<'_>,
     index: usize,
     step: f64,
 ) -> Result<Option<Slopes>, Error> {
     let (n, options, tolerances) = (at.y.len(), problem.options, problem.tolerances);
-    let mut arguments = memory::with_capacity(1 + 2 * n + at.p.len())?;
+    let RootDifferences {
+        lists,
+        g,
+        blocks,
+        spare,
+    } = work;
+    for list in &mut *lists {
+        list.clear();
+        memory::reserve(list, 1 + 2 * n + at.p.len())?;
+    }
+    let [arguments, moved, steps, found] = lists;
     arguments.extend([&[at.t], at.y, at.yp, at.p].into_iter().flatten());
+    moved.extend_from_slice(arguments);
+    found.resize(arguments.len(), 0.0);
     let size = |j: usize| 1e-6 * (at.y[j].abs() + (step * at.yp[j]).abs()) + tolerances.atol(j);
-    let mut steps = memory::with_capacity(arguments.len())?;
     steps.push(1e-5 * step.abs() + 1e-10 * at.t.abs());
     steps.extend((0..n).map(size));
     steps.extend((0..n).map(|j| size(j) / step.abs()));
     steps.extend((0..at.p.len()).map(|k| 1e-6 * options.param_scale(k)));
+    memory::refill_with_zeros(g, options.roots)?;
     let mut function = Function {
-        moved: memory::copied(&arguments)?,
-        g: memory::filled(0.0, options.roots)?,
         problem,
         index,
         n,
         arguments,
+        moved,
         steps,
+        g,
     };
 
     // Most functions read few arguments, so whole blocks are ruled out at once.
-    let mut slopes = Slopes::zero(n, at.p.len())?;
-    let mut found = memory::filled(0.0, function.arguments.len())?;
-    let (here, mut blocks) = (function.value(0..0, |_| 0.0)?, Vec::new());
+    let fits = |slopes: &Slopes| (slopes.y.len(), slopes.p.len()) == (n, at.p.len());
+    let mut slopes = (spare.take().filter(fits)).map_or_else(|| Slopes::zero(n, at.p.len()), Ok)?;
+    let here = function.value(0..0, |_| 0.0)?;
     let (mut largest_change, mut largest_doubt) = (0.0_f64, 0.0_f64);
+    blocks.clear();
     blocks.push(0..found.len());
     while let Some(block) = blocks.pop() {
         if function.value(block.clone(), |i| 4096.0 * scatter(i, 0))? == here {

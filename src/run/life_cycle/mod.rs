@@ -182,7 +182,7 @@ impl ActiveRun {
         Row {
             flag,
             crossings,
-            root_sensitivity: (self.passages.report.as_ref()).filter(|_| flag == Flag::RootReturn),
+            root_sensitivity: self.passages.report().filter(|_| flag == Flag::RootReturn),
             ..self.stepper.row(t, options)
         }
     }
@@ -379,6 +379,9 @@ impl ActiveRun {
                 *breakdown,
                 leg,
             ));
+        }
+        if let Some(history) = &mut self.watch.history {
+            history.tolerances.clone_from(&self.tolerances);
         }
         self.watch.restart(&self.stepper)?;
         self.branches.after_launch(problem, self.t());

@@ -63,7 +63,7 @@ impl ActiveRun {
 
     pub(super) fn note(&mut self, t: f64, trouble: impl Into<String>, remedy: &str) {
         let remedy = format!("the run went on from t = {} {remedy}", Number(self.t()));
-        Recovery::note(&mut self.stepper.recoveries, t, trouble, remedy);
+        Recovery::note(&mut self.stepper.recoveries, t, trouble.into(), remedy);
     }
 
     #[cold]

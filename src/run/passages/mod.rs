@@ -17,7 +17,7 @@ use crate::memory;
 use crate::names::{Bytes, Number};
 use crate::problem::{Checked, Request};
 use crate::results::{Crossing, RootSensitivity};
-use crate::sensitivity::{Passage, Side, Timing, check_function_for_leaks};
+use crate::sensitivity::{Passage, RootDifferences, Side, Timing, check_function_for_leaks};
 
 #[derive(Default)]
 pub(super) struct Passages {
@@ -30,15 +30,35 @@ pub(super) struct Passages {
     open: bool,
     roots: usize,
     /// How the last root moves, if there are forward sensitivities.
-    pub report: Option<RootSensitivity>,
+    report: Option<RootSensitivity>,
+    is_reported: bool,
     tape: TimedTape,
+    differences: RootDifferences,
+    /// The memory for the next root's state.
+    spare: Side,
 }
 
 impl Passages {
     pub fn begin(&mut self, forward: bool, adjoint: bool) {
         (self.wanted, self.keeps_all) = (forward || adjoint, adjoint);
-        (self.bytes, self.open, self.roots, self.report) = (0, false, 0, None);
+        (self.open, self.roots, self.is_reported) = (false, 0, false);
+        self.clear();
+    }
+
+    /// Empties the list, and keeps the memory of its last entry for the next root.
+    fn clear(&mut self) {
+        if let Some(last) = self.list.pop() {
+            self.spare = last.before;
+            if let Timing::Moving(slopes) = last.timing {
+                self.differences.spare = Some(slopes);
+            }
+        }
         self.list.clear();
+        self.bytes = 0;
+    }
+
+    pub fn report(&self) -> Option<&RootSensitivity> {
+        self.report.as_ref().filter(|_| self.is_reported)
     }
 
     pub fn is_open(&self) -> bool {
@@ -74,7 +94,18 @@ impl Passages {
             settler.step,
         );
         let at = Point { t, y, yp, p };
-        let mut before = Side::of(at)?;
+        let jump_timing = match self.list.last().filter(|last| last.end() == t) {
+            None => Timing::Fixed,
+            Some(last) => match last.timing {
+                Timing::Unknown(reason) => Timing::Unknown(reason),
+                _ if !last.companions.is_empty() => companions::TANGLED,
+                _ => Timing::Inherited,
+            },
+        };
+        if !self.keeps_all {
+            self.clear();
+        }
+        let mut before = std::mem::take(&mut self.spare).moved_to(at)?;
         let accelerations = match problem.options.rewritten {
             true => &[],
             false => (settler.flow(y.len())?).motion(problem, (t, y, &mut before.yp), step)?,
@@ -87,15 +118,10 @@ impl Passages {
                 accelerations,
                 step,
             };
-            site.timing(problem, &mut self.tape, Point { y, yp, ..at }, crossings)?
-        } else if let Some(last) = self.list.last().filter(|last| last.end() == t) {
-            match last.timing {
-                Timing::Unknown(reason) => Timing::Unknown(reason),
-                _ if !last.companions.is_empty() => companions::TANGLED,
-                _ => Timing::Inherited,
-            }
+            let work = (&mut self.tape, &mut self.differences);
+            site.timing(problem, work, Point { y, yp, ..at }, crossings)?
         } else {
-            Timing::Fixed
+            jump_timing
         };
         let root = is_new.then_some(self.roots);
         self.roots += usize::from(is_new);
@@ -164,12 +190,11 @@ impl Passages {
         if let Some(forward) = stepper.forward_mut() {
             forward.reach(problem, &passage)?;
             if passage.root.is_some() {
-                self.report = forward.report(&passage, problem.options)?;
+                self.is_reported = forward.report(&passage, problem.options, &mut self.report)?;
             }
         }
         if !self.keeps_all {
-            self.list.clear();
-            self.bytes = 0;
+            self.clear();
         }
         self.bytes += passage.bytes();
         let limit = problem.options.limits.output_bytes;

@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::memory;
 use crate::problem::{Checked, Refusal, callback_failed};
 use crate::results::Crossing;
-use crate::sensitivity::{Side, Timing, check_function_for_leaks, root_slopes};
+use crate::sensitivity::{RootDifferences, Side, Timing, check_function_for_leaks, root_slopes};
 
 const SEVERAL: Timing = Timing::Unknown(
     "several roots meet there whose times move apart, and one handler serves them all; write them \
@@ -27,7 +27,7 @@ impl Site<'_> {
     pub fn timing(
         &self,
         problem: &mut Checked<'_>,
-        tape: &mut TimedTape,
+        (tape, differences): (&mut TimedTape, &mut RootDifferences),
         at: Point<'_>,
         crossings: &[Crossing],
     ) -> Result<Timing, Error> {
@@ -63,7 +63,7 @@ impl Site<'_> {
         }
         let mut common: Option<Timing> = None;
         for crossing in crossings {
-            let slopes = root_slopes(problem, at, crossing.index, self.step)?;
+            let slopes = root_slopes(problem, differences, at, crossing.index, self.step)?;
             let timing = slopes.map_or(Timing::NO_SLOPE, of_level);
             if common
                 .as_ref()
