@@ -104,7 +104,7 @@ fn rod(count: usize) -> Builder<'static, LayeredRod> {
 
 /// With four output times in each unit of time.
 fn gradient(objective: &impl Objective, count: usize, horizon: f64) -> Result<Array1<f64>> {
-    let times = even_times(horizon, (4.0 * horizon) as usize);
+    let times = even_times(horizon, (4.0 * horizon) as u32);
     Ok(rod(count)
         .build()?
         .gradient(objective, times, COLD, COLD)?

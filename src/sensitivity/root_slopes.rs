@@ -110,7 +110,7 @@ impl Function<'_, '_> {
         }
         let (y, rest) = self.moved[1..].split_at(self.n);
         let (t, (yp, p)) = (self.moved[0], rest.split_at(self.n));
-        let outcome = self.problem.roots_at(Point { t, y, yp, p }, &mut self.g);
+        let outcome = self.problem.roots_at(Point { t, y, yp, p }, self.g);
         self.moved[block.clone()].copy_from_slice(&self.arguments[block]);
         Ok(Refusal::if_fatal(outcome)?.map_or(f64::NAN, |()| self.g[self.index]))
     }

@@ -381,7 +381,8 @@ fn round_steps_hide_no_input_of_a_system_at_rest() -> Result<()> {
 
 #[test]
 fn differences_stay_within_the_domain() -> Result<()> {
-    let laws: [(fn(f64) -> f64, f64, f64); 3] = [
+    type Law = fn(f64) -> f64;
+    let laws: [(Law, f64, f64); 3] = [
         (|p| (p - 1.0).sqrt(), 1.0001, 50.0),
         (|p| (1e4 * p).exp(), 0.0, 1e4),
         (|p| (1e6 * p).exp(), 0.0, 1e6),
