@@ -46,6 +46,26 @@ fn settings_act_as_their_setters_do() {
 }
 
 #[test]
+fn a_recovery_leaves_an_option_from_the_settings_alone() {
+    // Without a limit on failures, the run finds the jump and restarts beyond it.
+    let solve = |settings: &Settings| {
+        let builder = Ida::builder(|t, y, _yp, r| r[0] = y[0] - f64::from(t > 0.5));
+        builder
+            .settings(settings)
+            .build()
+            .unwrap()
+            .solve([0.0, 1.0], [0.0], [0.0])
+    };
+    assert_near(
+        solve(&Settings::default()).unwrap().values.y[[1, 0]],
+        1.0,
+        1e-9,
+    );
+    let limited = with(|settings| settings.max_err_test_fails = Some(2));
+    failure(solve(&limited), ErrorKind::ErrFail, &[]);
+}
+
+#[test]
 fn building_names_a_bad_value() {
     let both = with(|settings| (settings.atol, settings.atol_vec) = (Some(1.0), Some(vec![1.0])));
     for (settings, word) in [
@@ -108,6 +128,20 @@ mod as_text {
             assert_eq!(toml::from_str::<Settings>(text).unwrap(), expected);
         }
         assert_eq!(serde_json::to_string(&Settings::default()).unwrap(), "{}");
+    }
+
+    #[test]
+    fn a_count_may_be_written_as_a_float() {
+        let expected =
+            with(|settings| (settings.max_steps, settings.order) = (Some(1_000_000), Some(3)));
+        assert_eq!(
+            from_str::<Settings>(r#"{"max_steps": 1e6, "order": 3.0}"#).unwrap(),
+            expected
+        );
+        assert_eq!(
+            toml::from_str::<Settings>("max_steps = 1e6\norder = 3.0").unwrap(),
+            expected
+        );
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{self, DeserializeOwned, MapAccess, Visitor};
+use serde::de::{self, DeserializeOwned, MapAccess, Unexpected, Visitor};
 use serde::ser::SerializeMap;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -118,7 +118,55 @@ macro_rules! spelled_as_it_is {
     )*};
 }
 
-spelled_as_it_is!(bool, f64, usize, String);
+spelled_as_it_is!(bool, f64, String);
+
+/// A whole number, which people also write as `1e6` or `500.0`.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub(super) struct Count(usize);
+
+impl Spelling for usize {
+    type Text = Count;
+
+    fn spell(&self) -> Count {
+        Count(*self)
+    }
+
+    fn parse(Count(count): Count) -> Result<Self, String> {
+        Ok(count)
+    }
+}
+
+impl<'de> Deserialize<'de> for Count {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_u64(Self(0))
+    }
+}
+
+impl Visitor<'_> for Count {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a whole number that is not negative")
+    }
+
+    /// Counts beyond the range of `usize` are limits that cannot be reached either way.
+    fn visit_u64<E: de::Error>(self, count: u64) -> Result<Self, E> {
+        Ok(Self(count.try_into().unwrap_or(usize::MAX)))
+    }
+
+    fn visit_i64<E: de::Error>(self, count: i64) -> Result<Self, E> {
+        let refusal = E::invalid_value(Unexpected::Signed(count), &self);
+        self.visit_u64(count.try_into().map_err(|_| refusal)?)
+    }
+
+    fn visit_f64<E: de::Error>(self, count: f64) -> Result<Self, E> {
+        match count >= 0.0 && count.floor() == count {
+            true => Ok(Self(count as usize)),
+            false => Err(E::invalid_value(Unexpected::Float(count), &self)),
+        }
+    }
+}
 
 /// Case and underscores are free, so that the names in Rust work too.
 macro_rules! spelled_as_words {
@@ -178,13 +226,13 @@ impl<T: Spelling> Spelling for Vec<T> {
 }
 
 impl<T: Spelling> Spelling for (usize, T) {
-    type Text = (usize, T::Text);
+    type Text = (Count, T::Text);
 
     fn spell(&self) -> Self::Text {
-        (self.0, self.1.spell())
+        (Count(self.0), self.1.spell())
     }
 
-    fn parse((index, text): Self::Text) -> Result<Self, String> {
+    fn parse((Count(index), text): Self::Text) -> Result<Self, String> {
         Ok((index, T::parse(text)?))
     }
 }
