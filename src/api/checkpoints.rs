@@ -44,7 +44,8 @@ impl<D> Ida<'_, D> {
     ///
     /// # Errors
     /// As for `solve`; or if the checkpoint has other variables or names, or another number of
-    /// parameters, root functions, quadratures or sensitivities.
+    /// parameters, root functions, quadratures or sensitivities. A closure shows its size only when
+    /// it is called, so if it panics on the checkpoint's own state, that is an error too.
     pub fn resume(&mut self, from: &Checkpoint, times: impl Floats) -> Result<Solution, Error> {
         collect_floats("times", times, &mut self.arguments.times)?;
         (self.engine).resume(&mut self.callbacks, from, &self.arguments.times)

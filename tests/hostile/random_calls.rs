@@ -188,6 +188,12 @@ impl Sequence {
                 Some(self.solver.reinit(t, y, yp)?)
             }
             15 => Some(self.solver.restart()?),
+            16 => {
+                let rest = self.solver.resume(&self.solver.checkpoint()?, [t])?;
+                check_solution(&rest, &mut self.choose);
+                self.t = t;
+                None
+            }
             _ => self.adjust().map(|()| None)?,
         };
         if let Some(step) = step {

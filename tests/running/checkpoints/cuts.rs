@@ -302,7 +302,7 @@ impl Events for Ball {
     }
 
     fn reset<S: Scalar>(&self, crossing: Crossing, _: S, y: &mut [S], p: &[S]) -> Result<Action> {
-        y[1] = y[1] * if crossing.index == 0 { -p[1] } else { p[1] };
+        y[1] *= if crossing.index == 0 { -p[1] } else { p[1] };
         Ok(self.0)
     }
 }
