@@ -7,7 +7,6 @@ use std::{env, fs};
 fn main() -> ExitCode {
     println!("cargo::rerun-if-changed=vendor");
     println!("cargo::rerun-if-env-changed=SUNDIALS_INCLUDE_DIR");
-    println!("cargo::rustc-check-cfg=cfg(sundials_has_logger_hook)");
     match build() {
         Ok(()) => ExitCode::SUCCESS,
         Err(message) => {
@@ -34,14 +33,22 @@ fn build() -> Result<(), String> {
         ));
     }
     let include = root.as_ref().map(|root| root.join("include")).or(named);
-    let items = "IDABBD.*|IDAGetSolution|RawContext|BOUND_.*";
+    let items = "IDABBD.*|IDAGetSolution|IDAGetNumConstraintFails|RawContext|BOUND_.*";
     // SUNDIALS' types stay those of sundials-sys.
     let extras =
         bindings(include.as_deref(), "bindings", items).allowlist_type("SUNLoggerQueueMsgFn");
-    if write_bindings(extras.allowlist_recursively(false), "bindings")?
-        .contains("SUNLoggerQueueMsgFn")
-    {
-        println!("cargo::rustc-cfg=sundials_has_logger_hook");
+    let code = write_bindings(extras.allowlist_recursively(false), "bindings")?;
+    for (cfg, item) in [
+        ("sundials_has_logger_hook", "SUNLoggerQueueMsgFn"),
+        (
+            "sundials_counts_constraint_fails",
+            "IDAGetNumConstraintFails",
+        ),
+    ] {
+        println!("cargo::rustc-check-cfg=cfg({cfg})");
+        if code.contains(item) {
+            println!("cargo::rustc-cfg={cfg}");
+        }
     }
     if env::var_os("CARGO_FEATURE_REFERENCE").is_some() {
         build_plain_driver(root.as_deref(), include.as_deref())?;

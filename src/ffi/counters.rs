@@ -51,8 +51,13 @@ impl Integrator {
 
     /// The steps that Newton's method, and that the error test, has rejected since the last `restart`.
     pub fn failures(&self) -> [u64; 2] {
+        // Earlier releases count a broken constraint as a failure of Newton's method.
+        #[cfg(sundials_counts_constraint_fails)]
+        let constraint_fails = self.count(sundials_sys::IDAGetNumConstraintFails);
+        #[cfg(not(sundials_counts_constraint_fails))]
+        let constraint_fails = 0;
         [
-            self.count(IDAGetNumStepSolveFails),
+            self.count(IDAGetNumStepSolveFails) + constraint_fails,
             self.count(IDAGetNumErrTestFails),
         ]
     }

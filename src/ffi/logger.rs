@@ -8,6 +8,11 @@ use super::inbox::Inbox;
 use super::sys::*;
 use crate::memory::OutOfMemory;
 
+const _: () = assert!(
+    BOUND_VERSION_MINOR < 8,
+    "build.rs has not found the hook of the logger"
+);
+
 pub(super) struct Logger(NonNull<RawLogger>);
 
 /// Receives the logger, the level, the place, the function, the text and its arguments. x86 and ARM, of
