@@ -19,6 +19,11 @@ draw walking_linkage legs.png
 draw chaos_map flip_times.png --size 256
 draw measured_pendulum forecast.png
 
+if [[ reactor == *"$only"* ]]; then
+  make reactor FLAGS="--out out/reactor" >/dev/null
+  cp -v out/reactor/slice.png docs/images/reactor.png
+fi
+
 if [[ peers == *"$only"* ]]; then
   echo "Measuring the peers, which takes many minutes. Copy the table into docs/performance.md."
   benches/peers/run.sh

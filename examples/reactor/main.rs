@@ -61,9 +61,14 @@ fn run(world: &SimpleCommunicator, flags: Flags, stdout: &mut dyn Write) -> Resu
         .rtol(1e-5)
         .atol(1e-8);
     if rank == 0 {
-        // Half is burnt by about t = 10.
-        let bar = common::progress_bar("Solving", 100);
-        builder = builder.progress(move |step| bar.set_position((10.0 * step.t) as u64));
+        // Under mpiexec there is no terminal for a bar, so it is a line for each unit of time.
+        let mut next = 1.0;
+        builder = builder.progress(move |step| {
+            if step.t >= next {
+                eprintln!("t = {:.1} after {} steps", step.t, step.steps);
+                next = step.t.floor() + 1.0;
+            }
+        });
     }
     let (mut solver, started) = (builder.build()?, Instant::now());
     let solution = solver.solve_from([0.0, 100.0], slab.start())?;

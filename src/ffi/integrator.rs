@@ -266,6 +266,7 @@ impl Integrator {
     }
 
     /// Solves with those `factors`, and gives the solution and the error weights.
+    #[allow(clippy::type_complexity, reason = "a name would say less")]
     pub fn solve_with_factors(
         &mut self,
         callbacks: &mut dyn Responder,

@@ -11,6 +11,9 @@ use crate::structure::{Pattern, SparseMatrix};
 /// On a mesh that leaves a pivot over half its size. Where it would not, or would raise the pivot,
 /// the unknowns are not one smooth field, and nothing is made up for.
 const SOUND_CHANGE: std::ops::RangeInclusive<f64> = 0.4..=1.0;
+/// The share that is made up for of a row's entries for ghosts. With none, a cut acts as a wall, and with
+/// all, the factors exaggerate a jump across it.
+const GHOST_COMPENSATION: f64 = 0.8;
 
 pub(crate) struct Ilu {
     matrix: Rows<f64>,
@@ -102,13 +105,24 @@ impl Ilu {
                 }
             }
         }
-        let change = 1.0 - self.compensation * dropped * sizes[i] / work[i];
-        let pivot = work[i]
-            * if SOUND_CHANGE.contains(&change) {
-                change
-            } else {
-                1.0
-            };
+        let make_up = |pivot: f64, lost: f64| {
+            let change = 1.0 - lost * sizes[i] / pivot;
+            pivot
+                * if SOUND_CHANGE.contains(&change) {
+                    change
+                } else {
+                    1.0
+                }
+        };
+        let (mut pivot, n) = (
+            make_up(work[i], self.compensation * dropped),
+            self.row_scales.len(),
+        );
+        if sizes.len() > n {
+            let ghosts = self.matrix.row(i).rev().take_while(|&(j, _)| j >= n);
+            let cut: f64 = ghosts.map(|(j, value)| value / sizes[j]).sum();
+            pivot = make_up(pivot, -GHOST_COMPENSATION * cut);
+        }
         let (inverse, mut finite) = (pivot.recip(), true);
         for triangle in [&mut self.lower, &mut self.upper] {
             triangle.set_row(i, |j, _| {

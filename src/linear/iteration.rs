@@ -142,7 +142,7 @@ impl Linear {
                 pattern.len(),
             );
         }
-        // The size of a ghost has no part in the factors.
+        // The size of a ghost cancels in the factors.
         let allowed = |j| (at.y.get(j)).map_or(1.0, |&y| problem.tolerances.allowed(j, y));
         match &mut self.lu {
             Lu::Incomplete(ilu, _) => Ok(problem.options.team.all(ilu.factor(matrix, allowed))),

@@ -82,6 +82,7 @@ test_on_ranks! {[2], fn what_is_not_offered_is_refused_by_name(world) {
         refused(builder.build(), ErrorKind::Unsupported, None, name);
     }
     let (mut solver, [y0, yp0]) = (builder().build().unwrap(), rod.start());
+    refused(solver.checkpoint(), ErrorKind::Unsupported, None, "`checkpoint`");
     refused(solver.check_jacobian(0.0, &y0, &yp0), ErrorKind::Unsupported, None, "`check_jacobian`");
     refused(solver.compare_with_c([0.0, 1.0], &y0, &yp0), ErrorKind::Unsupported, None, "`compare_with_c`");
 }}

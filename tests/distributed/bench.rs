@@ -34,10 +34,12 @@ fn main() -> Result<()> {
     println!("{m}³ points: seconds, steps, iterations, checksum; reductions and exchanges a step");
     let one = job("the default, 1 rank", &["1", own, RANK_FLAG, "default", m])?;
     let two = job("the default, 2 ranks", &["2", own, RANK_FLAG, "default", m])?;
+    let plain_one = job("C's solver, 1 rank", &["1", own, RANK_FLAG, "plain", m])?;
     let plain = job("C's solver, 2 ranks", &["2", own, RANK_FLAG, "plain", m])?;
     let c = job("C IDA, 2 ranks", &["2", env!("PARALLEL_PEER"), m])?;
     for (name, ratio, target) in [
-        ("2 ranks against 1", one / two, 1.6),
+        ("the default, 2 to 1", one / two, 1.6),
+        ("C's solver, 2 to 1", plain_one / plain, 1.6),
         ("the default against C", c / two, 1.0),
         ("C's solver against C", c / plain, 1.0),
     ] {
