@@ -32,6 +32,7 @@ test-mpi: setup-mpi
 	cargo test $(MPI) --test distributed
 	cargo test $(MPI) --doc
 	cargo clippy $(MPI) --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc $(MPI) -p sundials-ida --no-default-features --no-deps
 
 # ONLY=word runs the rows whose name contains it.
 bench: setup
