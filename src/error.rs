@@ -40,7 +40,8 @@ pub enum ErrorKind {
     LimitExceeded,
     /// The system refused an allocation.
     OutOfMemory,
-    /// Sensitivities or a gradient were asked for where they would not be correct.
+    /// The crate cannot do this correctly: derivatives across such an event, say, or a method that
+    /// this kind of problem does not have.
     Unsupported,
     /// In a distributed run, a callback panicked on the rank that [`Error::rank`] names.
     RankPanicked,

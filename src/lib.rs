@@ -31,8 +31,9 @@
 //! | differentiate it | [`Builder::sensitivities`], [`Ida::gradient`], [`Events`] |
 //! | learn more | the [`manual`] |
 //!
-//! The optional features are `sparse` (sparse LU, on by default), `reference` (comparison with plain
-//! C IDA), `mpi` (one problem on many processes, in the module `distributed`), `serde` and `tracing`.
+//! The default features are `bundled` (without it, an installed SUNDIALS is linked) and `sparse`
+//! (sparse LU). The others are `mpi` (one problem on many processes, in the module `distributed`),
+//! `reference` (comparison with plain C IDA), `serde` and `tracing`.
 
 mod adjoint;
 mod api;

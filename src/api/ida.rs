@@ -100,8 +100,9 @@ impl<'a, D> Ida<'a, D> {
 
     /// Like [`solve`](Self::solve), without a guess for the derivatives. It needs
     /// [`compute_initcond`](crate::Builder::compute_initcond), which the
-    /// [mass form](Ida::mass_form) and [`ode`](Ida::ode) set by themselves. Row 0 shows 0 for the derivatives of algebraic
-    /// variables.
+    /// [mass form](Ida::mass_form) and [`ode`](Ida::ode) set by themselves; row 0 then shows 0 for
+    /// the derivatives of algebraic variables. [`any_index`](Ida::any_index) and
+    /// [`lagrangian`](Ida::lagrangian) find their own start.
     pub fn solve_from(&mut self, tspan: impl Floats, y0: impl Floats) -> Result<Solution, Error> {
         self.together("solve_from", |me| {
             me.arguments.read(tspan, y0, [0.0; 0])?;
@@ -224,6 +225,7 @@ impl<'a, D> Ida<'a, D> {
     /// Restarts the run from a new state of the same size, taken as given (`reinit_IC` in
     /// scikits.odes). Counters, quadratures and a pending stop time carry on, and the next step may
     /// go either way. At a root, a bounce is treated as in [`Event::y_mut`](crate::Event::y_mut).
+    /// A run with sensitivities refuses it.
     pub fn reinit(&mut self, t: f64, y: impl Floats, yp: impl Floats) -> Result<Step, Error> {
         self.together("reinit", |me| {
             me.arguments.read_start(y, yp)?;
@@ -257,7 +259,8 @@ impl<'a, D> Ida<'a, D> {
     /// the derivatives of the others if [`compute_initcond`](crate::Builder::compute_initcond) is set.
     ///
     /// # Errors
-    /// If there is no run or it has sensitivities; or if the correction fails, which ends the run.
+    /// If there is no run, or it has sensitivities and does not stand at a root; or if the correction
+    /// fails, which ends the run.
     pub fn restart(&mut self) -> Result<Step, Error> {
         self.together("restart", |me| me.engine.restart(&mut me.callbacks))
     }

@@ -19,8 +19,8 @@ use crate::run::Engine;
 
 /// The options and callbacks of an [`Ida`], under the names of scikits.odes.
 ///
-/// Setters never fail, and their order does not matter. [`build`](Self::build) checks them, alone
-/// and together; what depends on the number of variables is checked when a run starts.
+/// Setters never fail, and the last value given to an option holds. [`build`](Self::build) checks
+/// them, alone and together; what depends on the number of variables is checked when a run starts.
 ///
 /// Callbacks may borrow, for as long as the solver lives:
 ///
@@ -185,7 +185,8 @@ impl<'a, D> Ida<'a, D> {
     }
 
     /// Begins with a [`Model`], which becomes the user data. Jacobians, their sparsity,
-    /// Jacobian-vector products and sensitivities then come from exact derivatives.
+    /// Jacobian-vector products and sensitivities then come from exact derivatives, and its branches
+    /// are located.
     ///
     /// ```
     /// use sundials_ida::{Ida, Model, Scalar, anyhow};

@@ -70,7 +70,8 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The smallest step; none by default. A run that needs a smaller one fails.
+    /// The smallest step; none by default. A run that needs a smaller one fails, and no
+    /// [recovery](crate::manual::reliability#recoveries) is tried.
     pub fn min_step_size(mut self, size: f64) -> Self {
         self.options.min_step_size = Some(size);
         self
@@ -82,19 +83,22 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The most Newton failures in one step, up to 1000; 10 by default.
+    /// The most Newton failures in one step, up to 1000; 10 by default. If it is set, no
+    /// [recovery](crate::manual::reliability#recoveries) is tried.
     pub fn max_conv_fails(mut self, failures: usize) -> Self {
         self.options.max_conv_fails = Some(failures);
         self
     }
 
-    /// The most failures of the error test in one step, up to 1000; 10 by default.
+    /// The most failures of the error test in one step, up to 1000; 10 by default. If it is set, no
+    /// [recovery](crate::manual::reliability#recoveries) is tried.
     pub fn max_err_test_fails(mut self, failures: usize) -> Self {
         self.options.max_err_test_fails = Some(failures);
         self
     }
 
-    /// The share of the tolerance to which Newton's method converges; 0.33 by default.
+    /// The share of the tolerance to which Newton's method converges; 0.33 by default, or 0.02
+    /// where [`Ida::any_index`](crate::Ida::any_index) has lowered the index.
     pub fn nonlin_conv_coef(mut self, factor: f64) -> Self {
         self.options.nonlin_conv_coef = Some(factor);
         self
@@ -128,9 +132,9 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The variables whose derivatives appear in no equation. [`InitCond::Yp0`] and
-    /// [`exclude_algvar_from_error`](Self::exclude_algvar_from_error) need them. By default there
-    /// are none.
+    /// The variables whose derivatives appear in no equation. By default none is listed.
+    /// [`exclude_algvar_from_error`](Self::exclude_algvar_from_error) needs them, and
+    /// [`InitCond::Yp0`] finds those that are missing.
     pub fn algebraic_vars_idx(mut self, indices: impl IntoIterator<Item: Borrow<usize>>) -> Self {
         self.options.algebraic = self.indices("algebraic_vars_idx", indices);
         self.options.algebraic.sort_unstable();
@@ -230,7 +234,7 @@ impl<D> Builder<'_, D> {
 
 /// # Parameters and sensitivities
 impl<D> Builder<'_, D> {
-    /// The values of `p`, for [`Ida::autodiff`](crate::Ida::autodiff) and
+    /// The values of `p`, for a [`Model`](crate::Model), a [`Lagrangian`](crate::Lagrangian) or
     /// [`Ida::parametric`](crate::Ida::parametric).
     pub fn params(mut self, params: impl Floats) -> Self {
         self.options.params = self.floats("params", params);
@@ -238,8 +242,9 @@ impl<D> Builder<'_, D> {
     }
 
     /// Also integrates ∂y/∂p, into [`Solution::sensitivities`](crate::Solution::sensitivities).
-    /// The system must have index 1, and the initial values of its differential variables are
-    /// taken not to depend on `p`, unless [`InitCond::Y0`] computes them.
+    /// Above index 1 this needs [`Ida::any_index`](crate::Ida::any_index). Initial values that are
+    /// not computed are taken not to depend on `p`. See
+    /// [Sensitivities](crate::manual::sensitivities).
     pub fn sensitivities(mut self, compute: bool) -> Self {
         self.options.sensitivities = compute;
         self
@@ -270,8 +275,8 @@ impl<D> Builder<'_, D> {
         self
     }
 
-    /// The steps between two checkpoints of [`Ida::gradient`](crate::Ida::gradient). By default,
-    /// as many as fit in 64 MiB.
+    /// The steps between two of the states that [`Ida::gradient`](crate::Ida::gradient) keeps for
+    /// its backward pass. By default, as many as fit in 64 MiB.
     pub fn checkpoint_steps(mut self, steps: usize) -> Self {
         self.options.checkpoint_steps = Some(steps);
         self
