@@ -5,6 +5,8 @@ mod common;
 mod safeguards {
     mod draws;
     mod hard_runs;
+    mod restarts;
+    mod skipped_inputs;
     mod test_set;
     mod ways;
     mod wrong_steps;

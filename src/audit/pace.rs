@@ -15,6 +15,8 @@ pub(crate) enum Slowness {
     NewtonCrawl,
     /// The error test rejects two attempts for three steps.
     ErrorCrawl,
+    /// Every tenth step is rejected, at a pace that would use up the steps.
+    Trudge,
     /// It has stalled for long, or limps too slowly to arrive: the last `steps` gained `advance`.
     Hopeless { steps: u64, advance: f64 },
 }
@@ -45,7 +47,7 @@ impl Pace {
     }
 
     /// Ends a window at `t`, with these `failures` since the launch. A run at the `least` speed, in
-    /// time per step, would use up its steps many times over.
+    /// time per step, would use up its steps a hundred times over.
     pub fn judge(&mut self, t: f64, failures: [u64; 2], least: f64) -> Option<Slowness> {
         let [newton, error] = [0, 1].map(|kind| failures[kind] - self.failures[kind]);
         let start = std::mem::replace(&mut self.t, t);
@@ -58,16 +60,25 @@ impl Pace {
             (0, _) => (1, start),
             (windows, since) => (windows + 1, since),
         };
-        let crawls = newton >= 35 || error >= 70;
-        self.crawling = if crawls { self.crawling + 1 } else { 0 };
+        let trudges = newton + error >= 10 && speed < 100.0 * least;
+        let crawl = [
+            (trudges, Slowness::Trudge),
+            (newton >= 35, Slowness::NewtonCrawl),
+            (error >= 70, Slowness::ErrorCrawl),
+        ];
+        let crawl = crawl
+            .into_iter()
+            .find_map(|(holds, kind)| holds.then_some(kind));
+        self.crawling = if crawl.is_some() {
+            self.crawling + 1
+        } else {
+            0
+        };
         if self.slow.0 >= PATIENCE {
             let (steps, advance) = (u64::from(self.slow.0) * WINDOW, (t - self.slow.1).abs());
             return Some(Slowness::Hopeless { steps, advance });
         }
-        match (self.crawling == CRAWL_WINDOWS, newton >= 35) {
-            (true, true) => Some(Slowness::NewtonCrawl),
-            (true, false) => Some(Slowness::ErrorCrawl),
-            _ => (stalls && self.slow.0 <= 3).then_some(Slowness::Stall),
-        }
+        (crawl.filter(|_| self.crawling.is_multiple_of(CRAWL_WINDOWS)))
+            .or((stalls && self.slow.0 <= 3).then_some(Slowness::Stall))
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A step of about the tolerance can dwarf such a variable, and then measures a secant. A step scaled
 //! to the variable can be lost in the rounding of other terms. So both are taken, and each entry gets
-//! the short one only where that shows the long one to be wrong.
+//! the short one only where that shows the long one to be wrong. Still shorter ones keep clear of a
+//! kink within a tolerance of the variable, as in an ideal diode that conducts.
 
 use super::probing::{Trial, TrialFn};
 use super::quotients::Quotients;
@@ -10,12 +11,12 @@ use crate::autodiff::Failure;
 use crate::memory;
 use crate::structure::{Colouring, SparseMatrix};
 
-/// The short step, as a share of its variable.
-const OWN_SHARE: f64 = 1e-4;
+/// The short steps, as shares of their variable.
+const OWN_SHARES: [f64; 3] = [1e-4, 1e-8, 1e-12];
 /// Slopes on the two sides of a short step that differ by more than this share are rounding or a kink.
 const AGREEMENT: f64 = 1e-2;
 
-/// Improves the one-sided quotients in `matrix`, in up to three more calls for each colour.
+/// Improves the one-sided quotients in `matrix`, in up to seven more calls for each colour.
 pub(super) fn refine_quotients(
     matrix: &mut SparseMatrix,
     colouring: &Colouring,
@@ -36,10 +37,11 @@ pub(super) fn refine_quotients(
 
     let (mut terms, mut ahead) = (Vec::new(), Vec::new());
     matrix.multiply(|j| of.at.y[j], &mut terms)?;
-    let step = |j: usize| OWN_SHARE * of.weights.times(j, of.at.y[j])[0].abs();
-    let is_short = |&j: &usize| step(j).is_normal() && step(j) < of.increments[j].abs();
-    let share = |j: usize| step(j) / of.increments[j];
-    for colour in 0..colouring.len() {
+    let passes = OWN_SHARES.map(|own| (0..colouring.len()).map(move |colour| (own, colour)));
+    for (own, colour) in passes.into_iter().flatten() {
+        let step = |j: usize| own * of.weights.times(j, of.at.y[j])[0].abs();
+        let is_short = |&j: &usize| step(j).is_normal() && step(j) < of.increments[j].abs();
+        let share = |j: usize| step(j) / of.increments[j];
         let columns = colouring.columns(colour).filter(is_short);
         if columns.clone().next().is_none()
             || !of.evaluate(residual, &mut trial, columns.clone(), share)?

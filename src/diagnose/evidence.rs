@@ -6,6 +6,8 @@ use crate::results::Stats;
 
 pub(crate) struct Evidence<'e> {
     pub kind: ErrorKind,
+    /// We ended the run, and not IDA or its step limit.
+    pub was_halted: bool,
     /// The failure came while correcting initial values, and not while stepping.
     pub correcting_start: bool,
     /// The last accepted state: the start, if `steps_since_start` is 0.
@@ -58,7 +60,7 @@ impl Evidence<'_> {
         let struggles = self.stats.step_solve_fails > self.stats.steps / 10 + 10;
         let collapsed = step < self.mean_step() * if struggles { 1e-3 } else { 1e-8 };
         let hopeless = (self.target - self.t).abs() > 1e5 * step;
-        self.step_is_lost_in_rounding() || (collapsed && hopeless)
+        self.was_halted || self.step_is_lost_in_rounding() || (collapsed && hopeless)
     }
 
     pub(super) fn step_is_lost_in_rounding(&self) -> bool {

@@ -42,9 +42,9 @@ fn blame_index(found: HighIndex, evidence: &Evidence<'_>, options: &Options) -> 
     let remedy = match (found.index, evidence.symptom()) {
         (_, Symptom::OutOfSteps) if untested => return None,
         (2, Symptom::NoInitialValues) => {
-            "`compute_initcond` is made for index 1, which is probably why it failed; leave it out \
-             and give values that also satisfy the constraints' time derivatives, or write the \
-             equations as a `Model` for `Ida::any_index`"
+            "`compute_initcond` keeps the differential variables, so those must satisfy the \
+             constraints as given; correct them, or write the equations as a `Model` for \
+             `Ida::any_index`"
         }
         (2, _) if untested => return None,
         (2, _) => {

@@ -18,9 +18,17 @@ pub(super) fn non_finite_residual(evidence: &Evidence<'_>, options: &Options) ->
         0 => "check the initial values and the parameters",
         _ => "keep the variables inside with `constraints`, or extend the formula beyond the edge",
     };
+    let vast = (evidence.y.iter().chain(evidence.yp)).any(|value| value.abs() > 1e140);
+    let reason = match vast {
+        true => "The solution has grown until it overflows; stop before then with a `rootfn`, or \
+                 check the model's signs"
+            .to_owned(),
+        false => format!(
+            "That equation probably left its domain (a root, a logarithm, a division); {remedy}"
+        ),
+    };
     let text = format!(
-        "The residual gave {} = {value} at t = {}. That equation probably left its domain (a root, \
-         a logarithm, a division); {remedy}.",
+        "The residual gave {} = {value} at t = {}. {reason}.",
         options.names.entry("r", row),
         Number(setback.t)
     );

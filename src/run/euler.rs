@@ -5,7 +5,8 @@ use super::state::State;
 use crate::error::Error;
 use crate::linear::Fresh;
 use crate::memory;
-use crate::problem::{Checked, Refusal};
+use crate::problem::{Checked, InitCond, Refusal};
+use crate::start::{Goal, Starter};
 
 const MAX_ITERATIONS: usize = 6;
 const MAX_ROUNDS: u32 = 12;
@@ -82,6 +83,48 @@ impl Euler {
             }
         }
         Ok(false)
+    }
+
+    /// Like `settle`, with the solver of starts to fall back on where the state has far to go.
+    pub fn settle_from_afar(
+        &mut self,
+        problem: &mut Checked<'_>,
+        starter: &mut Starter,
+        size: f64,
+        room: f64,
+    ) -> Result<bool, Error> {
+        let mut guess = State::default();
+        guess.set(self.state.t, self.state.parts())?;
+        if self.settle(problem, size, room)? {
+            return Ok(true);
+        }
+        let (t, mode, direction, blur) = (guess.t, InitCond::Yp0, size.signum(), 0.0);
+        let goal = Goal {
+            t,
+            mode,
+            direction,
+            blur,
+        };
+        if !starter.complete(problem, goal, (&mut guess.y, &mut guess.yp))? {
+            return Ok(false);
+        }
+        // That leaves the algebraic variables without their rates.
+        self.state.set(t, guess.parts())?;
+        if !self.settle(problem, size, room)? {
+            self.state = guess;
+        }
+        Ok(true)
+    }
+
+    /// Like `settle`, for index 2, where rounding can keep Newton's method from ever seeming to converge.
+    pub fn settle_roughly(&mut self, problem: &mut Checked<'_>, size: f64) -> Result<bool, Error> {
+        for _ in 0..3 {
+            if !self.prepare(problem, size)? || !self.step(problem, size)? {
+                return Ok(false);
+            }
+        }
+        (self.state.y.iter_mut().zip(&self.state.yp)).for_each(|(y, yp)| *y -= 3.0 * size * yp);
+        Ok(true)
     }
 
     /// Moves `state` on by a step of the size that was prepared. Gives `false` if the residual fails.

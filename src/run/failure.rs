@@ -39,6 +39,7 @@ pub(super) fn explain(
         Some(_) => 0.0,
     };
     let (options, t, step_size) = (problem.options, stepper.t(), stepper.probe().current_step());
+    let was_halted = fatal.is_some();
     let heard = pass_on(problem, &messages, t);
     let mut error = match fatal.or(heard.err()).or(options.team.check().err()) {
         // The flag of a halted call says only which callback came next.
@@ -77,6 +78,7 @@ pub(super) fn explain(
         let (y, yp) = stepper.state();
         let evidence = Evidence {
             kind: error.kind(),
+            was_halted,
             correcting_start: leg.correcting_start,
             t,
             y,

@@ -4,7 +4,7 @@ use super::inspector::{Inspector, Limits, Offence, Scene, Spot};
 use super::mark::Mark;
 use super::roots::Roots;
 use super::stepper::Stepper;
-use crate::audit::Schedule;
+use crate::audit::{Comb, Schedule};
 use crate::error::Error;
 
 /// The point of a step that no period of an input divides evenly.
@@ -56,6 +56,7 @@ pub(super) type Finding = Result<Option<Alarm>, Error>;
 pub(super) struct Guard {
     pub inspector: Inspector,
     pub schedule: Schedule,
+    pub comb: Comb,
     /// The last state that the user has seen for good, or acted on. No repair goes back further.
     barrier: Mark,
     /// The run stands at what is to become the barrier.
@@ -183,6 +184,45 @@ impl Guard {
             self.has_recent = true;
         }
         Ok(alarm)
+    }
+
+    /// Probes the part of the last step between two times, with gaps of at most `spacing`.
+    pub fn probe(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        (from, to): (f64, f64),
+        spacing: f64,
+    ) -> Finding {
+        if !self.comb.knows_a_pulse() && !is_blind(scene)? {
+            return Ok(None);
+        }
+        let count = ((to - from).abs() / spacing).floor();
+        for k in 0..count as u64 {
+            let t = from + (to - from) * (k as f64 + GOLDEN) / (count + 1.0 - GOLDEN / 2.0);
+            if self.inspector.fails_screen(scene, t, self.limits())?
+                && let Some(alarm) = self.examine_within(scene, t)?
+            {
+                return Ok(Some(alarm));
+            }
+        }
+        Ok(None)
+    }
+
+    /// About how long the equations are missed around `t`, within the last step.
+    #[cold]
+    pub fn width_at(&mut self, scene: &mut Scene<'_, '_>, t: f64) -> Result<f64, Error> {
+        let (span, mut width) = (scene.stepper.span(), 0.0);
+        for side in [-1.0, 1.0] {
+            let mut reach = 1e-9 * span.size.abs();
+            while span.clamp(t + side * reach) == t + side * reach
+                && reach < span.size.abs()
+                && (self.inspector).fails_screen(scene, t + side * reach, VIGILANT)?
+            {
+                reach *= 1.5;
+            }
+            width += reach / 1.5;
+        }
+        Ok(width)
     }
 
     /// Audits the last step up to `end`: its own end unless that is done, and a point within.
@@ -357,4 +397,11 @@ impl Guard {
         let found = (self.inspector).examine_solved(scene, (Spot::Before, t), limits)?;
         Ok(found.map(|offence| (t, offence)))
     }
+}
+
+/// Whether the error test saw nothing at all in the last step.
+fn is_blind(scene: &mut Scene<'_, '_>) -> Result<bool, Error> {
+    let (errors, weights) = scene.stepper.errors_and_weights()?;
+    let is_slight = |(error, weight): (&f64, &f64)| (error * weight).abs() < 1e-3;
+    Ok((scene.problem.options.team).all(errors.iter().zip(weights).all(is_slight)))
 }

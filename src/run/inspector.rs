@@ -297,6 +297,20 @@ impl Inspector {
         self.conclude(scene, spot, limits)
     }
 
+    /// The cheapest look at the interpolant: one call, unless its residual is large.
+    pub fn fails_screen(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+        t: f64,
+        limits: Limits,
+    ) -> Result<bool, Error> {
+        self.measure(scene, Spot::Within(t), limits.screen, false)?;
+        Ok(self.screen.has_residual()
+            && !self
+                .screen
+                .passes(limits.screen, &scene.problem.options.team))
+    }
+
     /// Examines the state with which a step ended at `t`. IDA may have solved for it just short of a
     /// stop time, before the equations switched, so it is off only if it is at both times.
     pub fn examine_solved(

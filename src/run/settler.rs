@@ -73,7 +73,12 @@ impl Settler {
             .max(1e-7 * step.abs())
             .copysign(step);
         euler.state.set(t, self.guess.parts())?;
-        let is_settled = euler.settle(problem, size, f64::INFINITY)?;
+        let mut is_settled =
+            euler.settle_from_afar(problem, &mut stepper.starter, size, f64::INFINITY)?;
+        if !is_settled && problem.options.exclude_algebraic {
+            euler.state.set(t, self.guess.parts())?;
+            is_settled = euler.settle_roughly(problem, size)?;
+        }
         let state = if is_settled {
             &euler.state
         } else {

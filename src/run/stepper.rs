@@ -31,6 +31,8 @@ pub(super) struct Stepper {
     vector_times: [f64; 2],
     /// How much further the rounding of t has moved it than the steps have moved the state.
     drift: f64,
+    /// The size of the last step before the launch. An origin within it is only as good as that step.
+    blur: f64,
     /// The counters up to the last launch.
     earlier: Stats,
     /// For rewritten equations: the user's variables as they were lent, and which of them have been
@@ -67,6 +69,7 @@ impl Stepper {
             span_before: Span::default(),
             vector_times: [0.0; 2],
             drift: 0.0,
+            blur: 0.0,
             earlier: Stats::default(),
             lent: Vec::new(),
             written: Vec::new(),
@@ -102,6 +105,10 @@ impl Stepper {
 
     pub fn drift(&self) -> f64 {
         self.drift
+    }
+
+    pub fn blur(&self) -> f64 {
+        self.blur
     }
 
     /// The rejections by Newton's method and by the error test since the last launch.
@@ -215,7 +222,7 @@ impl Stepper {
         }
         self.earlier = Stats::default();
         self.starter.reset();
-        self.drift = 0.0;
+        (self.drift, self.blur, self.span) = Default::default();
         self.written.clear();
         self.work.floors = Default::default();
         self.recoveries.clear();
@@ -334,7 +341,13 @@ impl Stepper {
             return false;
         }
         let (t, direction) = (self.t, (horizon - self.t).signum());
-        let (goal, state) = (Goal { t, mode, direction }, self.integrator.state_mut());
+        let (blur, state) = (self.blur, self.integrator.state_mut());
+        let goal = Goal {
+            t,
+            mode,
+            direction,
+            blur,
+        };
         match (self.starter).review(problem, goal, self.origin.parts(), state, attempt.is_err()) {
             Ok(Verdict::Upheld) => {}
             Ok(Verdict::Replaced(trouble, remedy)) => {
@@ -353,6 +366,9 @@ impl Stepper {
     /// Starts IDA afresh from the state as it is. Only `launch` makes it ready to step.
     pub fn reinitialise(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
         self.origin.set(self.t, self.integrator.state())?;
+        if self.span.count > 0 {
+            self.blur = self.span.size.abs();
+        }
         self.span = Span {
             end: self.t,
             ..Span::default()

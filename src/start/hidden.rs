@@ -15,13 +15,16 @@ const SCALES: [f64; 7] = [1.0, 1e-3, 1e3, 1e-6, 1e6, 1e-9, 1e-12];
 const SHARE: f64 = 1e-7;
 const ACCURACY: f64 = 1e-5;
 
+/// The direction of the run, 1 or -1, and the step within which the start was interpolated, or 0.
+pub(super) type Timing = (f64, f64);
+
 /// Finds x' and z, and leaves them as they are in `start` if they are right there. `None` if x
-/// itself breaks a constraint, or the index is too high. `direction` is 1 or -1.
+/// itself breaks a constraint, or the index is too high. An interpolated x is put on its constraints.
 pub(super) fn solve(
     site: &mut Site<'_>,
     roles: &Roles,
     start: &[f64],
-    direction: f64,
+    (direction, blur): Timing,
 ) -> Result<Option<Vec<f64>>, Error> {
     let (t, n) = (site.t, site.n);
     let unknown = |j: usize| if roles.is_algebraic(j) { j } else { n + j };
@@ -36,7 +39,7 @@ pub(super) fn solve(
         if std::mem::replace(&mut last_step, step) == step {
             continue;
         }
-        let found = look_ahead(site, roles, start, step);
+        let found = look_ahead(site, roles, start, (step, blur));
         site.t = t;
         let Some((state, error)) = found? else {
             continue;
@@ -68,6 +71,11 @@ pub(super) fn solve(
             };
         }
     }
+    for j in (0..n).filter(|&j| blur > 0.0 && !roles.is_algebraic(j)) {
+        if (found[j] - start[j]).abs() > site.allowed(j, start[j]) && site.allows(j, found[j]) {
+            state[j] = found[j];
+        }
+    }
     Ok(Some(state))
 }
 
@@ -76,7 +84,7 @@ fn look_ahead(
     site: &mut Site<'_>,
     roles: &Roles,
     start: &[f64],
-    step: f64,
+    (step, blur): (f64, f64),
 ) -> Result<Option<(Vec<f64>, f64)>, Error> {
     let (n, moves) = (site.n, roles.moves(step)?);
     let newton = Newton {
@@ -99,7 +107,8 @@ fn look_ahead(
     (state.iter_mut().zip(&before)).for_each(|(last, before)| *last = 3.0 * before - 2.0 * *last);
     let stays = |j: usize| {
         (state[j] - start[j]).abs()
-            <= 10.0 * site.allowed(j, start[j]) + step.abs() * (spread + rounding) * 10.0
+            <= 10.0 * site.allowed(j, start[j].abs() + blur * start[n + j].abs())
+                + step.abs() * (spread + rounding) * 10.0
     };
     let stayed = site.team.all(differential().all(stays));
     Ok(stayed.then_some((state, spread + rounding)))

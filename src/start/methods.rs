@@ -1,5 +1,6 @@
 //! The order in which the methods are tried.
 
+use super::hidden::Timing;
 use super::line::KEPT;
 use super::newton::Newton;
 use super::plain::Plain;
@@ -122,11 +123,11 @@ impl Methods<'_, '_> {
         &mut self,
         roles: &Roles,
         start: &[f64],
-        direction: f64,
+        time: Timing,
     ) -> Result<Option<Found>, Error> {
         let (newton, rates) = (Newton::new(roles.linear_in_rates), Rates::Accurate);
         if roles.has_hidden_constraints {
-            let state = hidden::solve(self.site, roles, start, direction)?;
+            let state = hidden::solve(self.site, roles, start, time)?;
             if let Some(found) = self.accept(state, rates, Method::Differentiated)? {
                 return Ok(Some(found));
             }
@@ -136,12 +137,12 @@ impl Methods<'_, '_> {
             .team
             .any((0..self.site.n).any(|j| roles.is_coupled(j)))
         {
-            let mut found = self.coupled(roles, start, direction)?;
+            let mut found = self.coupled(roles, start, time)?;
             for variation in VARIATIONS {
                 if found.is_none()
                     && let Some(start) = self.varied(&roles.free()?, variation)?
                 {
-                    found = self.coupled(roles, &start, direction)?;
+                    found = self.coupled(roles, &start, time)?;
                 }
             }
             return Ok(found);
@@ -157,7 +158,7 @@ impl Methods<'_, '_> {
         &mut self,
         roles: &Roles,
         start: &[f64],
-        direction: f64,
+        time: Timing,
     ) -> Result<Option<Found>, Error> {
         let state = coupled::solve(self.site, roles, [self.guess, start])?;
         // No equation holds the rates within the null space, yet a first step needs them.
@@ -166,7 +167,7 @@ impl Methods<'_, '_> {
                 (0..self.site.n).any(|j| roles.is_coupled(j) && consistent[j] != self.guess[j]),
             )
         {
-            let better = hidden::solve(self.site, roles, consistent, direction)?;
+            let better = hidden::solve(self.site, roles, consistent, time)?;
             if let Some(found) = self.accept(better, Rates::Accurate, Method::Coupled)? {
                 return Ok(Some(found));
             }

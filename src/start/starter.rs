@@ -15,6 +15,8 @@ pub(crate) struct Goal {
     pub mode: InitCond,
     /// 1 or -1: the side of `t` on which the equations may be evaluated.
     pub direction: f64,
+    /// The step within which the guess was interpolated, or 0 if it is the user's.
+    pub blur: f64,
 }
 
 pub(crate) enum Verdict {
@@ -165,6 +167,21 @@ impl Starter {
         ))
     }
 
+    /// Finds the rates and the algebraic variables for the differential ones in `y`. Gives `false`, and
+    /// changes nothing, if it cannot.
+    pub fn complete(
+        &mut self,
+        problem: &mut Checked<'_>,
+        goal: Goal,
+        (y, yp): (&mut [f64], &mut [f64]),
+    ) -> Result<bool, Error> {
+        self.keep_guess((y, yp))?;
+        let site = &mut Site::new(problem.reborrow(), &mut self.tools, goal.t, y.len());
+        let (guess, rival) = (&self.guess[..], None);
+        let (found, _) = find(&mut Methods { site, guess, rival }, goal, &[])?;
+        Ok(found.map(|found| deliver(&found, (y, yp))).is_some())
+    }
+
     fn keep_guess(&mut self, (y, yp): (&[f64], &[f64])) -> Result<(), Error> {
         let entry = |k: usize| if k < y.len() { y[k] } else { yp[k - y.len()] };
         Ok(memory::refill(
@@ -232,7 +249,7 @@ fn find(
         .team
         .all(marks.iter().all(|&j| roles.of[j] != Role::Differential))
         && let Some(start) = methods.inside(&roles.free()?)?
-        && let Some(found) = methods.rates(&roles, &start, goal.direction)?
+        && let Some(found) = methods.rates(&roles, &start, (goal.direction, goal.blur))?
         && !has_moved_a_state(methods.site, &roles, [methods.guess, &found.state])?
     {
         return Ok((Some(found), Some(roles)));

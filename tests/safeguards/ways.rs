@@ -67,10 +67,11 @@ pub fn assert_follows<D>(
     let mut solver = builder.build().unwrap();
     for way in WAYS {
         println!("{way:?}");
-        let rows = rows(&mut solver, way, times, start).unwrap_or_else(|error| panic!("{error}"));
+        let rows = rows(&mut solver, way, times, start);
         (solver.recoveries().iter())
             .take(12)
             .for_each(|recovery| println!("{recovery}"));
+        let rows = rows.unwrap_or_else(|error| panic!("{error}"));
         for (&t, row) in times.iter().zip(rows).skip(1) {
             assert_near(row[variable], exact(t), tolerance);
         }

@@ -126,7 +126,11 @@ fn a_repair_repeats_no_handler_and_loses_no_root() {
 
 #[test]
 fn a_pulse_behind_a_row_that_the_user_has_is_an_error() {
-    let mut solver = pulse().build().unwrap();
+    // It is too short for the probes of a long step.
+    let spike = |t: f64| f64::from((50.499..50.501).contains(&t));
+    let mut solver = Ida::builder(|t, _y, yp, r| r[0] = yp[0] - spike(t))
+        .build()
+        .unwrap();
     solver.init_step(0.0, [0.0], [0.0]).unwrap();
     assert_eq!(solver.step(52.0).unwrap().flag, Flag::Success);
     failure(

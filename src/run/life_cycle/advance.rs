@@ -258,8 +258,8 @@ impl ActiveRun {
                 if self.branches.is_due() {
                     self.guard.schedule.demand();
                 }
-                if guarded && self.guard.is_due(&self.stepper, end, is_new) {
-                    match self.review_step(problem, (end, aim), is_new) {
+                if guarded {
+                    match self.review_stretch(problem, (clear, end), aim, is_new) {
                         Ok(false) => {}
                         Ok(true) => return Ok(None),
                         Err(error) => return Err(self.stand_at(clear, error, options)),

@@ -1,12 +1,13 @@
 //! What to try, in order, when IDA gives up, stalls or crawls.
 
 use super::{ActiveRun, Restart, Stage};
-use crate::audit::{Slowness, find_jump};
+use crate::audit::{Slowness, above_noise, find_jump};
+use crate::autodiff::Point;
 use crate::error::Error;
 use crate::ffi::flags;
 use crate::linear::Trust;
 use crate::memory;
-use crate::problem::{Checked, Options};
+use crate::problem::{Absolute, Checked, Options};
 use crate::run::failure::Leg;
 
 /// A start whose variables must move by more than this many tolerances is the user's to correct.
@@ -29,15 +30,17 @@ enum Rung {
     Settle,
     /// With a step that ends at this share of the way to the trouble.
     RunUp(f64),
+    Own,
     Careful,
     Reconcile,
+    Noise,
     Restart,
     LowerOrder,
 }
 
 /// A jump is looked for before any of these. Careful differences must come before a lower order,
 /// which would let a run with a poor matrix finish, and finish wrong.
-const RUNGS: [Rung; 15] = [
+const RUNGS: [Rung; 17] = [
     Rung::RunUp(0.5),
     Rung::RunUp(0.62),
     Rung::RunUp(0.41),
@@ -49,8 +52,10 @@ const RUNGS: [Rung; 15] = [
     Rung::FirstStep(1e-4),
     Rung::FirstStep(1e-8),
     Rung::FirstStep(1e-5),
+    Rung::Own,
     Rung::Careful,
     Rung::Reconcile,
+    Rung::Noise,
     Rung::Restart,
     Rung::LowerOrder,
 ];
@@ -103,7 +108,7 @@ impl ActiveRun {
         }
         let crawls = matches!(
             hitch,
-            Hitch::Slow(Slowness::NewtonCrawl | Slowness::ErrorCrawl)
+            Hitch::Slow(Slowness::NewtonCrawl | Slowness::ErrorCrawl | Slowness::Trudge)
         );
         if !crawls && self.cross_jump(problem, &plight)? {
             return Ok(true);
@@ -157,6 +162,15 @@ impl ActiveRun {
                 (false, "with another first step")
             }
             Rung::Settle if fails_at_start => return self.settle_start(problem, plight),
+            // A failure is quick, and its diagnosis names a wrong matrix. A slow run that arrives keeps its bits.
+            Rung::Own
+                if hitch == Hitch::Slow(Slowness::Trudge)
+                    && self.blames_newton(hitch)
+                    && self.stepper.plan().is_fallible() =>
+            {
+                (self.stepper.rely_on(Trust::Own, problem)).inspect_err(|_| self.abandon())?;
+                (true, "with the crate's own Jacobian and linear solver")
+            }
             Rung::Careful if self.blames_newton(hitch) && self.can_difference_better(problem) => {
                 (self.stepper.rely_on(Trust::Careful, problem)).inspect_err(|_| self.abandon())?;
                 (true, "with careful differences")
@@ -164,6 +178,10 @@ impl ActiveRun {
             Rung::Reconcile if fails && !plight.is_at_start && self.reconcile(problem)? => {
                 return Ok(Some("with algebraic variables that satisfy the equations"));
             }
+            Rung::Noise if !plight.is_at_start && self.rise_above_noise(problem)? => (
+                false,
+                "with an `atol` above the rounding errors of its variable",
+            ),
             Rung::Restart if fails && !plight.is_at_start => {
                 self.stage = Stage::Due(Restart::AsIs);
                 return Ok(Some("with short steps"));
@@ -184,8 +202,25 @@ impl ActiveRun {
         Ok(Some(remedy))
     }
 
-    fn blames_newton(&self, hitch: Hitch) -> bool {
-        hitch == Hitch::Failure(flags::IDA_CONV_FAIL) || self.stepper.failures()[0] >= 10
+    fn blames_newton(&mut self, hitch: Hitch) -> bool {
+        // What a poor matrix leaves unconverged can also fail the error test, at any order.
+        let persists = self.stepper.amendments().order.is_some();
+        hitch == Hitch::Failure(flags::IDA_CONV_FAIL)
+            || self.stepper.failures()[0] >= 10
+            || (hitch == Hitch::Slow(Slowness::Trudge) && persists)
+    }
+
+    /// Tells whether the default `atol` was too small to be met. The next `advance` gets a new one.
+    fn rise_above_noise(&mut self, problem: &mut Checked<'_>) -> Result<bool, Error> {
+        let options = problem.options;
+        if options.rewritten || !matches!(options.tolerances.atol, Absolute::Unset(_)) {
+            return Ok(false);
+        }
+        let (t, (y, yp), p) = (self.t(), self.stepper.state(), &options.params);
+        let found = above_noise(problem, Point { t, y, yp, p }, self.stepper.span().next)?;
+        Ok(found
+            .map(|found| self.tolerances = Some(found.into()))
+            .is_some())
     }
 
     /// Variables that the error test leaves out still count in Newton's, which rounding keeps those of
@@ -250,9 +285,9 @@ impl ActiveRun {
         let size = (10.0 * span.resolution()).max(0.01 * span.next.abs());
         let room = room(state.t);
         // Rewritten equations are completed at the launch.
-        let is_settled = problem.options.rewritten;
+        let (is_settled, starter) = (problem.options.rewritten, &mut self.stepper.starter);
         if crowded > MAX_CROWDED_JUMPS
-            || !(is_settled || euler.settle(problem, size * direction, room)?)
+            || !(is_settled || euler.settle_from_afar(problem, starter, size * direction, room)?)
         {
             return Ok(false);
         }
@@ -275,26 +310,36 @@ impl ActiveRun {
         plight: &Plight,
     ) -> Result<Option<&'static str>, Error> {
         let (origin, options, span) = (self.stepper.origin(), problem.options, self.stepper.span());
-        let euler = &mut self.euler;
-        euler.state.set(origin.t, origin.parts())?;
+        let (euler, blur) = (&mut self.euler, self.stepper.blur());
         let size = match options.exclude_algebraic {
             true => 1e-7 * plight.distance.abs(),
             false => 0.01 * span.next.abs(),
         };
-        let size = size.max(10.0 * span.resolution()).copysign(plight.distance);
         let room = plight
             .stop
             .map_or(f64::INFINITY, |stop| (stop - origin.t).abs());
-        if !euler.settle(problem, size, room)? {
-            return Ok(None);
+        // A sharp bend looks like a jump until the steps are short enough.
+        let (mut settled, mut is_slight) = (false, false);
+        for share in [1.0, 1e-3, 1e-6, 1e-9] {
+            let least = 1000.0 * f64::EPSILON * (origin.t.abs() + share * span.next.abs());
+            let size = (share * size).max(least).copysign(plight.distance);
+            euler.state.set(origin.t, origin.parts())?;
+            if euler.settle(problem, size, room)? {
+                let is_near = |j: usize| {
+                    let given = origin.y[j].abs() + blur * origin.yp[j].abs();
+                    let moved = (euler.state.y[j] - origin.y[j]).abs();
+                    options.excludes(j) || moved <= GROSS * problem.tolerances.allowed(j, given)
+                };
+                (settled, is_slight) = (true, options.team.all((0..origin.y.len()).all(is_near)));
+            }
+            if is_slight || size.abs() == least {
+                break;
+            }
         }
-        let is_gross = |j: usize| {
-            let (given, found) = (origin.y[j], euler.state.y[j]);
-            let allowed = problem.tolerances.allowed(j, given);
-            !self.stepper.is_untested(j, options) && (found - given).abs() > GROSS * allowed
-        };
-        if options.team.any((0..origin.y.len()).any(is_gross)) {
-            self.ladder.climbed = RUNGS.len();
+        if !is_slight {
+            if settled {
+                self.ladder.climbed = RUNGS.len();
+            }
             return Ok(None);
         }
         let t = origin.t;
@@ -333,6 +378,7 @@ impl Hitch {
                 "Newton's method had failed in every third step for long"
             }
             Self::Slow(Slowness::ErrorCrawl) => "the error test had rejected most steps for long",
+            Self::Slow(Slowness::Trudge) => "steps kept failing, at a pace too slow to arrive",
             Self::Slow(_) => "time had stalled",
         }
     }

@@ -61,6 +61,8 @@ pub(super) struct ActiveRun {
     cut_step: Option<f64>,
     /// An event at which it stands, and that an error has kept from the user or the handler.
     pub owed: Option<Arrival>,
+    /// From the start to its latest target.
+    way: f64,
     /// The steps since it last came to rest, those that a repair has taken back included.
     leg_steps: u64,
     /// Tolerances that replace those of the settings, for this run.
@@ -114,6 +116,7 @@ impl ActiveRun {
             outset: 0.0,
             cut_step: None,
             owed: None,
+            way: 0.0,
             leg_steps: 0,
             tolerances: None,
         })
@@ -244,6 +247,7 @@ impl ActiveRun {
         self.direction = None;
         self.stops.start_at(t);
         self.guard.schedule.reset();
+        self.guard.comb.reset();
         (self.repairs, self.ladder) = Default::default();
         (self.start, self.outset, self.leg_steps) = (t, t, 0);
         (self.owed, self.cut_step) = (None, None);

@@ -70,7 +70,15 @@ impl ActiveRun {
     pub(super) fn repair(&mut self, problem: &mut Checked<'_>, alarm: Alarm) -> Result<(), Error> {
         let (options, direction) = (problem.options, self.direction.unwrap_or(1.0));
         let trust = self.lower_trust(alarm.fault, problem);
-        self.rewind(trust.is_some());
+        let missed_more = alarm.fault == Fault::Skipped && {
+            let width = self.consult(problem, |guard, scene, _| guard.width_at(scene, alarm.t))?;
+            (self.guard.comb).learn(
+                (alarm.t, width),
+                self.way,
+                options.team.global_len(self.stepper.len()),
+            )?
+        };
+        self.rewind(trust.is_some() || missed_more);
         let (from, repairs) = (self.t(), &mut self.repairs);
         let gains = |(before, alarm): (f64, f64)| (from - before) / (alarm - before) > 0.1;
         repairs.tries = if repairs.last.is_none_or(gains) {

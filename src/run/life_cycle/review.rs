@@ -11,7 +11,7 @@ use crate::names::Number;
 use crate::problem::Checked;
 use crate::results::Flag;
 use crate::run::failure::Leg;
-use crate::run::guard::{Finding, Guard};
+use crate::run::guard::Guard;
 use crate::run::inspector::Scene;
 use crate::run::roots::Roots;
 
@@ -20,11 +20,11 @@ const MAX_DRIFT: f64 = 100.0;
 
 impl ActiveRun {
     #[inline]
-    fn consult(
+    pub(super) fn consult<T>(
         &mut self,
         problem: &mut Checked<'_>,
-        question: impl FnOnce(&mut Guard, &mut Scene<'_, '_>, &Roots) -> Finding,
-    ) -> Finding {
+        question: impl FnOnce(&mut Guard, &mut Scene<'_, '_>, &Roots) -> T,
+    ) -> T {
         let (stepper, fresh) = (&mut self.stepper, &mut self.euler.fresh);
         question(
             &mut self.guard,
@@ -37,8 +37,39 @@ impl ActiveRun {
         )
     }
 
-    /// Audits the last step up to `end`, if it is its turn.
-    pub(super) fn review_step(
+    /// Audits the last step between two times, if it is its turn or so long as to hide something.
+    #[inline]
+    pub(super) fn review_stretch(
+        &mut self,
+        problem: &mut Checked<'_>,
+        (from, end): (f64, f64),
+        aim: f64,
+        is_new: bool,
+    ) -> Result<bool, Error> {
+        let span = self.stepper.span();
+        if is_new {
+            self.guard.comb.note_step(span.size, span.next);
+        }
+        self.way = (aim - self.start).abs();
+        let spacing = self.guard.comb.spacing(self.way);
+        let is_due = self.guard.is_due(&self.stepper, end, is_new);
+        if is_due && self.review_step(problem, (end, aim), is_new)? {
+            return Ok(true);
+        }
+        if (end - from).abs() <= spacing || spacing <= span.resolution() {
+            return Ok(false);
+        }
+        let stretch = (span.clamp(from), end);
+        match self.consult(problem, |guard, scene, _| {
+            guard.probe(scene, stretch, spacing)
+        })? {
+            Some(alarm) => self.repair(problem, alarm).map(|()| true),
+            None => Ok(false),
+        }
+    }
+
+    #[inline(never)]
+    fn review_step(
         &mut self,
         problem: &mut Checked<'_>,
         (end, aim): (f64, f64),
