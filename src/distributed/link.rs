@@ -268,11 +268,3 @@ impl Ranks for Link {
         }
     }
 }
-
-impl From<Unreachable> for Error {
-    fn from(_: Unreachable) -> Self {
-        let message = "MPI cannot be called here; keep the `Universe` of `mpi::initialize` alive, \
-                       and use the solver on the thread that made it";
-        Self::new(ErrorKind::Communication, message)
-    }
-}

@@ -12,9 +12,19 @@ use mpi::topology::SimpleCommunicator;
 use mpi::traits::{self, Communicator as _, CommunicatorCollectives as _};
 use mpi::traits::{Destination as _, Equivalence, Root as _, Source as _};
 
+use crate::error::{Error, ErrorKind, require};
+
 /// MPI cannot be called: it is not running, or not for this thread.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Unreachable;
+
+impl From<Unreachable> for Error {
+    fn from(_: Unreachable) -> Self {
+        let message = "MPI cannot be called here; keep the `Universe` of `mpi::initialize` alive, \
+                       and use the solver on the thread that made it";
+        Self::new(ErrorKind::Communication, message)
+    }
+}
 
 pub(crate) struct Communicator {
     raw: ManuallyDrop<SimpleCommunicator>,
@@ -35,16 +45,21 @@ impl Communicator {
     pub const MAX_LEN: usize = c_int::MAX as usize;
 
     /// A duplicate, so that no message of the user's can meet one of ours.
-    pub fn new(parent: &impl traits::Communicator) -> Result<Self, Unreachable> {
+    pub fn new(parent: &impl traits::Communicator) -> Result<Self, Error> {
         if !is_initialized() || is_finalized() {
-            return Err(Unreachable);
+            return Err(Unreachable.into());
         }
         let mut is_main = 0;
         // SAFETY: MPI is running, and any thread may ask this.
         unsafe { mpi::ffi::MPI_Is_thread_main(&mut is_main) };
         if is_main == 0 && threading_support() != Threading::Multiple {
-            return Err(Unreachable);
+            return Err(Unreachable.into());
         }
+        // MPI would fill our buffers from the other group, which may be larger.
+        require!(
+            !parent.test_inter(),
+            "`communicator` is an inter-communicator; `merge` its two groups, or give one of them"
+        );
         let raw = parent.duplicate();
         Ok(Self {
             rank: raw.rank() as usize,

@@ -6,6 +6,7 @@ use std::panic::resume_unwind;
 use std::ptr::NonNull;
 
 use super::context::Context;
+use super::inbox::Inbox;
 use super::linear_solver::LinearSolver;
 use super::matrix::Matrix;
 use super::probe::{Probe, read};
@@ -13,7 +14,9 @@ use super::sys::*;
 use super::trampolines::{Responder, Shared};
 use super::vector::{Family, values, values_mut};
 use crate::error::{Error, ErrorKind};
+use crate::linear::KrylovGuard;
 use crate::problem::{InitCond, Message};
+use crate::team::Team;
 
 /// The fields are dropped in this order: IDA first, then what it used, and the context last.
 pub(crate) struct Integrator {
@@ -30,6 +33,8 @@ pub(crate) struct Integrator {
     pub(super) sensitivities: [Vec<N_Vector>; 2],
     /// Where IDAS estimates the errors at lower orders.
     pub(super) estimates: N_Vector,
+    /// The highest order for which quadratures and sensitivities have a history.
+    pub(super) highest_order: usize,
     /// A `max_err_test_fails` that is too low for IDA to obey.
     pub(super) few_error_failures: Option<c_long>,
     /// The band preconditioner's counter at the last restart, which does not reset it.
@@ -41,9 +46,15 @@ pub(crate) struct Integrator {
     pub(super) context: Context,
 }
 
-// SAFETY: every pointer leads to memory that this integrator alone owns, SUNDIALS keeps no state
-// per thread, and the pointer to the user's callbacks is set only within a call. It is not `Sync`.
+// SAFETY: every pointer leads to memory that this integrator alone owns, and the Rust values there
+// that are not plain data are `Send`, as asserted below. SUNDIALS keeps no state per thread, and the
+// pointer to the user's callbacks is set only within a call. It is not `Sync`.
 unsafe impl Send for Integrator {}
+
+const _: () = {
+    const fn is_send<T: Send>() {}
+    is_send::<(Team, KrylovGuard, Inbox)>();
+};
 
 pub(super) struct Memory(pub *mut c_void);
 
@@ -280,8 +291,8 @@ impl Integrator {
         let (solver, matrix, [x, other]) = (solver.raw(), matrix.raw(), self.scratch);
         // SAFETY: `&mut self` excludes any slice of the scratch vectors.
         unsafe { values_mut(other) }.copy_from_slice(b);
-        // SAFETY: `call` lends the solver the callbacks. Its last set-up succeeded, since a step did
-        // after it, so its pivots are in range. It writes only `x`.
+        // SAFETY: `call` lends the solver the callbacks. A step has succeeded, so a set-up has written
+        // all the pivots, and later ones keep them in range even if they fail. It writes only `x`.
         let flag = self.call(callbacks, |_| unsafe {
             SUNLinSolSolve(solver, matrix, x, other, 0.0)
         })?;

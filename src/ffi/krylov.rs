@@ -37,6 +37,8 @@ const COUNTERS: [Getter<c_long>; 3] = [
 /// A Krylov solve, with its flag put in terms that IDA 7.1.1 acts on. IDA takes a failed
 /// Jacobian-vector product for success, and TFQMR reports one recoverable failure as fatal.
 ///
+/// Nothing catches a panic of the guard. It reaches user code only through IDA and a trampoline.
+///
 /// # Safety
 /// `solver` points to a [`KrylovTable`] made for it, and all are arguments of IDA's call.
 pub(super) unsafe extern "C" fn solve(
@@ -90,7 +92,8 @@ impl Guarding {
         };
         let mem = content.mem;
         // SAFETY: `mem` is live, and in the middle of a solve. IDA's operators read neither `x` nor
-        // the solver's own vectors, and write to none of those, `b` or the weights.
+        // the solver's own vectors, and write to none of those, `b` or the weights. These do not
+        // overlap: after a refused allocation, the residual halts IDA before any solve.
         unsafe {
             let (cj, mut flag) = (read(mem, IDAGetCurrentCj), 0);
             if !guard.in_charge {

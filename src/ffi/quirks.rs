@@ -7,6 +7,12 @@
 //! | Before 7.8, the layout of the logger | `logger` | the one in `context` |
 //! | `IDAGetSolution`, which only a private header declares, interpolates as `IDASolve` does | `integrator` | `equal_to_c` |
 //! | Single steps are those of a call that takes several | `integrator` | `equal_to_c` |
+//! | `IDASolve` only writes the y and y' that it is given, so they may be others in each call | `integrator` | `equal_to_c` |
+//! | A step that passes a stop time by rounding has t set to it; one that ends within rounding short of it keeps its t, and returns the state at the stop time | `integrator`, `run::stepper` | |
+//! | A stop time beyond the time asked for is not reported, and one not reached outlasts a restart | `integrator` | |
+//! | Between steps a direct solver keeps its factors, and a solve with them changes nothing in IDA | `integrator` | `equal_to_c` |
+//! | The getters, `IDAGetDky` among them, may be called from a callback | `probe`, `trampolines`, `krylov` | |
+//! | The histories of quadratures and sensitivities have room only for the order at their set-up | `setup` | |
 //! | The first two failures of the error test ignore their limit: [`LEAST_ERROR_FAILURES`] | `integrator` | `stepping` |
 //! | A failed `jac_times_setupfn` is called unrecoverable, always: [`FALSE_ALARM`] | `context` | `failing_callbacks` |
 //! | Callbacks get live vectors of ours, and no output is also an input | `trampolines` | `make memcheck` |
@@ -14,12 +20,19 @@
 //! | A failed residual before the sensitivities' correction leaves the step half done | `trampolines` | `random_calls` |
 //! | A fatal first call of the integrands crashes while it formats its message | `trampolines` | `failing_callbacks` |
 //! | A linear solver's unknown flags count as success, and TFQMR calls one retry fatal | `trampolines`, `linear_solver` | `failing_callbacks` |
-//! | GMRES keeps its basis in its content, and leaves a solution of no iterations in its work vector | `gmres` | `equal_to_c` |
-//! | Allocations go unchecked, and vectors and matrices are reached only through their tables | `vector`, `matrix`, `setup` | `long_lived` |
+//! | GMRES keeps its basis in its content, and leaves a solution of no iterations in its work vector | `gmres_cycle` | `equal_to_c` |
+//! | A Krylov solver's content holds IDA's memory, operators and weights, and IDA takes the count of iterations from there | `krylov` | `krylov_scales` |
+//! | FGMRES preconditions on the right whatever it is told | `krylov` | |
+//! | A Krylov solver that expects a preconditioner calls it without looking whether there is one | `linear_solver` | |
+//! | The band preconditioner's two serial vectors meet only each other, and a restart keeps its counter | `vector_ops`, `counters` | |
+//! | IDA's sums of arrays of vectors feed each result into the next, and no array is empty | `vector_ops` | `equal_to_c` |
+//! | Allocations go unchecked, and vectors and matrices are reached only through their tables | `vector`, `matrix`, `setup`, `attach` | `long_lived` |
 //! | The tolerance setters crash a run under way, and a weight function does not | `setup` | `stepping` |
 //! | A restart leaves the linear solver's counters stale | `counters` | `stepping` |
 //! | In a step, norms of one vector serve only to lower the order: [`ESTIMATES_CLONE`] | `order_vote` | `hard_derivatives` |
 //! | Quadratures refuse a time within rounding of the step's start | `extras` | `random_calls` |
+//!
+//! An empty cell is an assumption for which no single test is known to stand.
 
 use std::ffi::c_int;
 

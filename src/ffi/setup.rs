@@ -74,6 +74,7 @@ impl Integrator {
             scratch,
             sensitivities: [Vec::new(), Vec::new()],
             estimates: std::ptr::null_mut(),
+            highest_order: options.order.unwrap_or(5),
             few_error_failures: (options.max_err_test_fails)
                 .filter(|&limit| limit < quirks::LEAST_ERROR_FAILURES)
                 .map(|limit| limit as _),
@@ -148,8 +149,9 @@ impl Integrator {
 
     /// Lowers the highest order to one from 1 to 5, and starts afresh at `t`.
     pub fn restart_with_order(&mut self, t: f64, order: usize) -> Result<(), Error> {
-        // SAFETY: IDA refuses an order that it has no room for, and the restart leaves no history of
-        // a higher one.
+        let order = order.min(self.highest_order);
+        // SAFETY: every history has room for this order, which IDAS checks only for that of y. The
+        // restart leaves none of a higher one.
         self.check(unsafe { IDASetMaxOrd(self.mem.0, order as c_int) })?;
         self.restart(t)
     }

@@ -85,8 +85,9 @@ pub(super) unsafe fn cells<'v, const N: usize>(vector: N_Vector) -> Cells<'v> {
 /// - SUNDIALS combines only vectors of one family, whose length picked `N`. The band preconditioner
 ///   makes two serial vectors of its own, but they meet only each other.
 /// - Its arrays hold `count` entries.
-/// - It does arithmetic between callbacks, when we hold no slice of any vector. The exception is
-///   `Probe::derivative`, which reads an input of the running callback and writes only our scratch.
+/// - It does arithmetic between callbacks, when we hold no slice of any vector. There are two
+///   exceptions. A `Probe` reads inputs of the running callback and writes only our scratch, and the
+///   operators that the Krylov guard calls touch none of its slices except to read the weights.
 /// - `tuned` hands out the AVX2 set only on a CPU that has it.
 macro_rules! operations {
     ($($field:ident: fn $name:ident<$(const $constant:ident: $kind:ty),*>
