@@ -227,6 +227,11 @@ macro_rules! require {
 
 pub(crate) use {invalid, require};
 
+/// What a panic said, if that was text.
+pub(crate) fn panic_text(panic: &(dyn std::any::Any + Send)) -> Option<&str> {
+    (panic.downcast_ref::<String>().map(String::as_str)).or(panic.downcast_ref().copied())
+}
+
 impl From<OutOfMemory> for Error {
     fn from(refused: OutOfMemory) -> Self {
         let message = format!(

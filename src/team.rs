@@ -12,7 +12,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use crate::error::{Error, ErrorKind, require};
+use crate::error::{Error, ErrorKind, panic_text, require};
 use crate::memory::{self, OutOfMemory};
 use crate::names::Number;
 
@@ -337,8 +337,7 @@ impl Team {
             Ok(Ok(value)) => ranks.close(None).map_or(Ok(value), Err),
             Ok(Err(error)) => Err(ranks.close(Some(error)).expect("a failure stays one")),
             Err(panic) => {
-                let text = panic.downcast_ref::<String>().map(String::as_str);
-                let text = text.or(panic.downcast_ref().copied()).unwrap_or("no text");
+                let text = panic_text(&*panic).unwrap_or("no text");
                 let message = format!("a callback panicked: {text}");
                 ranks.close(Some(Error::new(ErrorKind::RankPanicked, message)));
                 resume_unwind(panic)

@@ -2,11 +2,10 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::iter::{self, Product, Sum};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg};
 use std::ops::{Rem, RemAssign, Sub, SubAssign};
 
-use super::scalar::{Scalar, Sealed, continuous_functions, rounding_functions};
+use super::scalar::{Scalar, Sealed, continuous_functions, rounding_functions, sums_and_products};
 
 /// What a number knows about its dependence on the inputs.
 pub(crate) trait Derivative: Copy + Send + Sync + 'static {
@@ -294,27 +293,7 @@ impl<D: Derivative> Neg for Active<D> {
     }
 }
 
-/// `Sum` or `Product`, starting from the same bits as for `f64`.
-macro_rules! reduction {
-    ($reduce:ident::$method:ident, $op:path) => {
-        impl<D: Derivative> $reduce for Active<D> {
-            #[inline]
-            fn $method<I: Iterator<Item = Self>>(terms: I) -> Self {
-                terms.fold(Self::from(iter::empty::<f64>().$method::<f64>()), $op)
-            }
-        }
-
-        impl<'a, D: Derivative> $reduce<&'a Self> for Active<D> {
-            #[inline]
-            fn $method<I: Iterator<Item = &'a Self>>(terms: I) -> Self {
-                terms.copied().$method()
-            }
-        }
-    };
-}
-
-reduction!(Sum::sum, Add::add);
-reduction!(Product::product, Mul::mul);
+sums_and_products!(Active<D>, D: Derivative);
 
 /// Comparisons look at values alone.
 macro_rules! comparison {

@@ -300,3 +300,29 @@ impl Scalar for f64 {
         }
     }
 }
+
+/// Implements `Sum` and `Product`, starting from the same bits as for `f64`.
+macro_rules! sums_and_products {
+    ($kind:ty $(, $parameter:ident: $bound:path)?) => {
+        sums_and_products!(@ Sum::sum, Add::add, $kind $(, $parameter: $bound)?);
+        sums_and_products!(@ Product::product, Mul::mul, $kind $(, $parameter: $bound)?);
+    };
+    (@ $reduce:ident::$method:ident, $operator:ident::$op:ident, $kind:ty
+        $(, $parameter:ident: $bound:path)?) => {
+        impl<$($parameter: $bound)?> std::iter::$reduce for $kind {
+            #[inline]
+            fn $method<I: Iterator<Item = Self>>(terms: I) -> Self {
+                let start = std::iter::empty::<f64>().$method::<f64>();
+                terms.fold(Self::from(start), std::ops::$operator::$op)
+            }
+        }
+
+        impl<'a $(, $parameter: $bound)?> std::iter::$reduce<&'a Self> for $kind {
+            #[inline]
+            fn $method<I: Iterator<Item = &'a Self>>(terms: I) -> Self {
+                terms.copied().$method()
+            }
+        }
+    };
+}
+pub(super) use sums_and_products;

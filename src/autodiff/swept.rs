@@ -7,13 +7,12 @@
 use std::cmp::Ordering;
 use std::f64::consts::PI;
 use std::fmt;
-use std::iter::{self, Product, Sum};
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg};
 use std::ops::{Rem, RemAssign, Sub, SubAssign};
 
 use super::active::chain;
 use super::outlook::{Kinds, count_jump, is_clear, note_peek, report};
-use super::scalar::{Scalar, Sealed, continuous_functions, rounding_functions};
+use super::scalar::{Scalar, Sealed, continuous_functions, rounding_functions, sums_and_products};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Swept {
@@ -316,24 +315,7 @@ impl Neg for Swept {
     }
 }
 
-macro_rules! reduction {
-    ($reduce:ident::$method:ident, $op:path) => {
-        impl $reduce for Swept {
-            fn $method<I: Iterator<Item = Self>>(terms: I) -> Self {
-                terms.fold(Self::from(iter::empty::<f64>().$method::<f64>()), $op)
-            }
-        }
-
-        impl<'a> $reduce<&'a Self> for Swept {
-            fn $method<I: Iterator<Item = &'a Self>>(terms: I) -> Self {
-                terms.copied().$method()
-            }
-        }
-    };
-}
-
-reduction!(Sum::sum, Add::add);
-reduction!(Product::product, Mul::mul);
+sums_and_products!(Swept);
 
 /// Equality holds for no length of time, unless it always does, so it is not watched.
 macro_rules! comparison {

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::event::{Action, Changes, Event, EventState};
 use super::model_events::DifferentiableEvents;
 use super::options::Options;
+use super::provided::Provided;
 use super::rewriting::{Request, Rewriting};
 use super::tolerances::Tolerances;
 use crate::autodiff::{Differentiable, Point};
@@ -127,23 +128,6 @@ fn visible<'v, D>(
         None => (at.y, at.yp),
         Some(rewriting) => rewriting.visible(data, at),
     }
-}
-
-/// Which callbacks there are.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Provided {
-    pub params: bool,
-    pub model: bool,
-    pub jacobian: bool,
-    pub roots: bool,
-    pub quadratures: bool,
-    pub prec_setup: bool,
-    pub prec_solve: bool,
-    pub jac_times_setup: bool,
-    pub jac_times: bool,
-    pub onroot: bool,
-    pub progress: bool,
-    pub messages: bool,
 }
 
 /// [`Callbacks`] without the type of their data, so that the solver is compiled only once.

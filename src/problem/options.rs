@@ -1,8 +1,8 @@
 //! Every setting of a solver, as plain data.
 
-use super::callbacks::Provided;
 use super::interrupt::Interrupt;
 use super::linsolver::{LinSolver, Method};
+use super::provided::Provided;
 use super::tolerances::Tolerances;
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::callbacks::Provided;
 use super::linsolver::Method;
 use super::options::Options;
+use super::provided::Provided;
 use crate::error::{Error, ErrorKind, invalid, require};
 use crate::memory;
 

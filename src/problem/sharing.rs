@@ -1,8 +1,8 @@
 //! What the settings of a distributed solver may be, and which must be the same on all ranks.
 
-use super::callbacks::Provided;
 use super::linsolver::Method;
 use super::options::{Kernels, Options};
+use super::provided::Provided;
 use crate::error::Error;
 
 impl Options {

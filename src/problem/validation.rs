@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::callbacks::Provided;
 use super::inputs::{MAX_LIST, check_finite, check_time};
 use super::linsolver::{Krylov, Method};
 use super::options::{InitCond, Kernels, Options};
+use super::provided::Provided;
 use crate::error::{Error, ErrorKind, require};
 use crate::jacobian::Layout;
 use crate::memory::OutOfMemory;

@@ -6,7 +6,7 @@ use super::engine::{Engine, with_problem};
 use super::history::History;
 use super::life_cycle::Suspension;
 use super::projected;
-use crate::error::{Error, ErrorKind, invalid, require};
+use crate::error::{Error, ErrorKind, invalid, panic_text, require};
 use crate::finite::first_non_finite;
 use crate::ledger::{self, Entry, entry};
 use crate::memory::{self, OutOfMemory};
@@ -178,11 +178,9 @@ fn try_model(
         Refusal::if_fatal(evaluated).map(|_| true)
     }));
     let alike = outcome.map_err(|panic| {
-        let text = (panic.downcast_ref::<String>().map(String::as_str))
-            .or(panic.downcast_ref::<&str>().copied());
         invalid!(
             "the equations panic there ({}), as those of a model of another size do; {REMEDY}",
-            text.unwrap_or("with no message")
+            panic_text(&*panic).unwrap_or("with no message")
         )
     })??;
     require!(
