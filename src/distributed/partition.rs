@@ -32,7 +32,8 @@ impl Partition {
     /// A ghost may also be one of the rank's own unknowns, as in a periodic domain on a single rank.
     ///
     /// # Errors
-    /// On all ranks, if one has no unknowns or a ghost that does not exist.
+    /// On all ranks, if one has no unknowns or a ghost that does not exist, or if `communicator` is an
+    /// inter-communicator.
     pub fn new(
         communicator: &impl mpi::traits::Communicator,
         local_len: usize,
