@@ -72,8 +72,7 @@ fn released(builder: Builder<'static>, n: usize) -> Pendulum {
         .rootfn(1, |_t, y, _yp, g| g[0] = y[2])
         .onroot(|_| Action::Continue)
         .rtol(1e-8)
-        .first_step_size(1e-18)
-        .max_steps(5000);
+        .first_step_size(1e-18);
     Pendulum { builder, y0, yp0 }
 }
 

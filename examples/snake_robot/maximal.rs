@@ -33,7 +33,6 @@ impl Snake {
             .rtol(1e-8)
             // The algebraic variables of an index-2 system are too noisy to hold Newton's method to.
             .atol_vec((0..10 * n).map(|i| if i < differential { 1e-8 } else { 1e3 }))
-            .max_steps(20_000)
     }
 
     fn maximal_residual(&self, t: f64, y: &[f64], yp: &[f64], res: &mut [f64]) {

@@ -189,6 +189,5 @@ impl Snake {
         .compute_initcond(InitCond::Yp0)
         .rtol(1e-8)
         .atol(1e-8)
-        .max_steps(20_000)
     }
 }

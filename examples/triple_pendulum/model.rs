@@ -49,7 +49,6 @@ pub fn pushed<'a, D>(
         // The top rod's somersault amplifies errors, so the tolerances are tight.
         .rtol(1e-10)
         .atol(1e-10)
-        .max_steps(20_000)
 }
 
 fn residual(force: f64, y: &[f64], yp: &[f64], r: &mut [f64]) {

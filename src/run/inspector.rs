@@ -16,6 +16,9 @@ const DIRECTIONS: u32 = 6;
 /// A row whose residuals are within this factor of harmless ones costs no solve.
 const FAMILIAR: f64 = 8.0;
 
+/// From this many unknowns on, a fresh matrix is costly.
+const LARGE: usize = 1000;
+
 /// What an audit works with.
 pub(super) struct Scene<'s, 'p> {
     pub stepper: &'s mut Stepper,
@@ -180,29 +183,55 @@ impl Inspector {
         };
         let (t, state) = locate(Spot::End(stepper.span().end), stepper)?;
         self.point.set(t, state)?;
-        let (at, tolerances) = (
-            self.point.point(&problem.options.params),
-            problem.tolerances,
-        );
+        self.has_poor_matrix = self.takes_back_a_move(stepper, problem, cj)? == Some(false);
+        Ok(())
+    }
+
+    /// Whether IDA's factors, which belong to `cj`, undo most of a small move of `point`.
+    fn takes_back_a_move(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &mut Checked<'_>,
+        cj: f64,
+    ) -> Result<Option<bool>, Error> {
+        let (options, tolerances) = (problem.options, problem.tolerances);
+        let at = self.point.point(&options.params);
         let tolerance = |j: usize| tolerances.allowed(j, at.y[j].abs() + (at.yp[j] / cj).abs());
-        if !self
-            .screen
-            .widen(problem, (at, cj.recip()), tolerance, DIRECTIONS)?
-        {
-            return Ok(());
+        if !(self.screen).widen(problem, (at, cj.recip()), tolerance, DIRECTIONS)? {
+            return Ok(None);
         }
         let (moved, change) = self.screen.last_move();
-        if let Some((found, _)) = stepper.solve_with_factors(problem, change)? {
-            let share_left = |j: usize| (moved[j] - at.y[j] - found[j]) / tolerance(j);
-            let options = problem.options;
-            let is_tested = |j: &usize| !options.excludes(*j);
-            self.has_poor_matrix = options.team.any(
-                (0..found.len())
-                    .filter(is_tested)
-                    .any(|j| share_left(j).abs() > 0.45),
-            );
-        }
-        Ok(())
+        Ok(stepper
+            .solve_with_factors(problem, change)?
+            .map(|(found, _)| {
+                let is_left =
+                    |j: usize| ((moved[j] - at.y[j] - found[j]) / tolerance(j)).abs() > 0.45;
+                !options
+                    .team
+                    .any((0..found.len()).any(|j| is_left(j) && !options.excludes(j)))
+            }))
+    }
+
+    /// Whether IDA's own factors are sound at `point`, and find it within `limit` tolerances. That
+    /// spares a large system a second matrix.
+    fn is_cleared_by_factors(
+        &mut self,
+        stepper: &mut Stepper,
+        problem: &mut Checked<'_>,
+        limit: f64,
+    ) -> Result<bool, Error> {
+        let team = &problem.options.team;
+        let is_worthwhile =
+            team.global_len(stepper.len()) >= LARGE && !stepper.plan().is_fallible();
+        let Some((cj, _)) = stepper.factors().filter(|_| is_worthwhile) else {
+            return Ok(false);
+        };
+        let Some((errors, _)) = stepper.solve_with_factors(problem, self.screen.residual())? else {
+            return Ok(false);
+        };
+        let is_within = |(error, tolerance): (&f64, &f64)| error.abs() <= limit * tolerance;
+        Ok(team.all(errors.iter().zip(&self.tolerance).all(is_within))
+            && self.takes_back_a_move(stepper, problem, cj)? == Some(true))
     }
 
     /// The screen again, with the scales of more directions.
@@ -243,6 +272,10 @@ impl Inspector {
             fresh,
         } = scene;
         let (step, leeway) = (step_at(spot, stepper), self.load(stepper, problem, spot)?);
+        if self.is_cleared_by_factors(stepper, problem, limits.verdict * leeway)? {
+            self.screen.pardon(limits.screen)?;
+            return Ok(None);
+        }
         let (at, tolerance) = (self.point.point(&problem.options.params), &self.tolerance);
         let (residual, scale) = (self.screen.residual(), self.screen.scale());
         let case = Case {
