@@ -8,6 +8,7 @@ const PERIOD: u64 = 64;
 const GROWTH: f64 = 20.0;
 /// A step below this share of the size announced has met something that IDA did not expect.
 const SURPRISE: f64 = 0.45;
+const COLLAPSE: f64 = 0.2;
 /// After an alarm, every step is audited until this many are past it.
 const VIGIL_STEPS: u64 = 20;
 const MAX_SUSPECTS: usize = 8;
@@ -77,9 +78,10 @@ impl Schedule {
         size.abs() < SURPRISE * announced.abs()
     }
 
-    /// Follows a surprise at step number `count`, and tells whether calm steps came before it.
-    pub fn note_surprise(&mut self, count: u64) -> bool {
-        count > std::mem::replace(&mut self.surprised, count) + 3
+    /// Follows a surprise at step number `count`, of this `share` of the size announced. Tells whether it
+    /// is a collapse, or came after calm steps.
+    pub fn note_surprise(&mut self, count: u64, share: f64) -> bool {
+        count > std::mem::replace(&mut self.surprised, count) + 3 || share < COLLAPSE
     }
 
     pub fn suspect(&mut self, t: f64, direction: f64) -> Result<(), OutOfMemory> {

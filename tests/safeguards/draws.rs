@@ -147,9 +147,10 @@ fn run(seed: u64, safeguards: bool) -> Outcome {
         Ok(rows) => rows,
         Err(error) => return Outcome::Refused(format!("{case}: {error}")),
     };
+    let was_refined = (solver.recoveries().iter()).any(|done| done.to_string().contains("`atol` down"));
     drop(solver);
     // Where the default `atol` is not far below the values, it is what the user has asked for.
-    let floor = if leaves_atol && size > 1e-8 {
+    let floor = if leaves_atol && size > 1e-10 && !was_refined {
         1e-12 / size
     } else {
         0.0
