@@ -147,7 +147,9 @@ impl Guard {
             // What the rejected attempt ran into may be over by the end of a later step.
             self.schedule.suspect(before.end + before.next, direction)?;
             // And a matrix that was stale until now has just been renewed.
-            if self.schedule.note_surprise(span.count, span.size / before.next)
+            if self
+                .schedule
+                .note_surprise(span.count, span.size / before.next)
                 && let Some((t, offence)) = self.examine_before(scene, UNCONFIRMED)?
             {
                 return Ok(Some(Alarm {

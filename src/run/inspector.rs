@@ -183,17 +183,18 @@ impl Inspector {
         };
         let (t, state) = locate(Spot::End(stepper.span().end), stepper)?;
         self.point.set(t, state)?;
-        self.has_poor_matrix = self.takes_back_a_move(stepper, problem, cj)? == Some(false);
+        self.has_poor_matrix =
+            (self.left_of_a_move(stepper, problem, cj)?).is_some_and(|share| share > 0.45);
         Ok(())
     }
 
-    /// Whether IDA's factors, which belong to `cj`, undo most of a small move of `point`.
-    fn takes_back_a_move(
+    /// The largest share of a small move of `point` that IDA's factors, which belong to `cj`, fail to undo.
+    fn left_of_a_move(
         &mut self,
         stepper: &mut Stepper,
         problem: &mut Checked<'_>,
         cj: f64,
-    ) -> Result<Option<bool>, Error> {
+    ) -> Result<Option<f64>, Error> {
         let (options, tolerances) = (problem.options, problem.tolerances);
         let at = self.point.point(&options.params);
         let tolerance = |j: usize| tolerances.allowed(j, at.y[j].abs() + (at.yp[j] / cj).abs());
@@ -204,11 +205,9 @@ impl Inspector {
         Ok(stepper
             .solve_with_factors(problem, change)?
             .map(|(found, _)| {
-                let is_left =
-                    |j: usize| ((moved[j] - at.y[j] - found[j]) / tolerance(j)).abs() > 0.45;
-                !options
-                    .team
-                    .any((0..found.len()).any(|j| is_left(j) && !options.excludes(j)))
+                let left = |j: usize| (moved[j] - at.y[j] - found[j]) / tolerance(j);
+                let tested = (0..found.len()).filter(|&j| !options.excludes(j));
+                options.team.largest(tested.map(left))
             }))
     }
 
@@ -231,7 +230,7 @@ impl Inspector {
         };
         let is_within = |(error, tolerance): (&f64, &f64)| error.abs() <= limit * tolerance;
         Ok(team.all(errors.iter().zip(&self.tolerance).all(is_within))
-            && self.takes_back_a_move(stepper, problem, cj)? == Some(true))
+            && (self.left_of_a_move(stepper, problem, cj)?).is_some_and(|share| share < 0.7))
     }
 
     /// The screen again, with the scales of more directions.

@@ -5,6 +5,7 @@
 use std::f64::consts::TAU;
 
 use fastrand::Rng;
+use rayon::prelude::*;
 use sundials_ida::{Action, Ida};
 
 use super::ways::*;
@@ -147,7 +148,8 @@ fn run(seed: u64, safeguards: bool) -> Outcome {
         Ok(rows) => rows,
         Err(error) => return Outcome::Refused(format!("{case}: {error}")),
     };
-    let was_refined = (solver.recoveries().iter()).any(|done| done.to_string().contains("`atol` down"));
+    let was_refined =
+        (solver.recoveries().iter()).any(|done| done.to_string().contains("`atol` down"));
     drop(solver);
     // Where the default `atol` is not far below the values, it is what the user has asked for.
     let floor = if leaves_atol && size > 1e-10 && !was_refined {
@@ -180,8 +182,9 @@ fn every_draw_is_right_or_refused() {
         .filter(|&on| on || given.is_some())
     {
         let (mut refused, mut wrong) = (Vec::new(), Vec::new());
-        for seed in 0..draws {
-            match run(seed, safeguards) {
+        let outcomes = (0..draws).into_par_iter().map(|seed| run(seed, safeguards));
+        for outcome in outcomes.collect::<Vec<_>>() {
+            match outcome {
                 Outcome::Right => {}
                 Outcome::Refused(why) => refused.push(why),
                 Outcome::Wrong(how) => wrong.push(how),

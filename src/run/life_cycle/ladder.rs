@@ -164,7 +164,7 @@ impl ActiveRun {
             Rung::Settle if fails_at_start => return self.settle_start(problem, plight),
             // A failure is quick, and its diagnosis names a wrong matrix. A slow run that arrives keeps its bits.
             Rung::Own
-                if hitch == Hitch::Slow(Slowness::Trudge)
+                if matches!(hitch, Hitch::Slow(Slowness::Trudge | Slowness::Stall))
                     && self.blames_newton(hitch)
                     && self.stepper.plan().is_fallible() =>
             {
