@@ -2,7 +2,7 @@
 
 use super::descent::Descent;
 use super::sums::Sums;
-use crate::autodiff::Term;
+use crate::autodiff::ObjectiveTerm;
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::problem::InitCond;
@@ -20,7 +20,7 @@ pub(super) fn go_back(
     let mut descent = Descent::new(history, &sums.forward.options, &solution.stats)?;
     for row in 0..rows.t.len() {
         load_row(sums, rows, row)?;
-        sums.check_term(Term::AtOutput(row), rows.t[row])?;
+        sums.check_term(ObjectiveTerm::AtOutput(row), rows.t[row])?;
         (descent.sizes).include_term(&sums.at, 1.0, &sums.forward.options);
     }
     while ends_at_root && passages.pop_if(|passage| passage.root.is_none()).is_some() {}
@@ -70,5 +70,5 @@ pub(super) fn go_back(
 /// Puts a row of the solution, and the objective's term there, into `sums.at`.
 fn load_row(sums: &mut Sums<'_>, rows: &Trajectory, row: usize) -> Result<(), Error> {
     sums.at.load(rows.y.row(row), rows.ydot.row(row));
-    sums.evaluate(Term::AtOutput(row), rows.t[row])
+    sums.evaluate(ObjectiveTerm::AtOutput(row), rows.t[row])
 }

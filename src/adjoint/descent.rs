@@ -1,11 +1,11 @@
 //! Integrating the adjoint equations back through the stretches of the forward run.
 
 use super::accuracy::{Sizes, adjoint_options};
-use super::equations::Equations;
+use super::equations::AdjointEquations;
 use super::integrand::{Integrand, Jump};
 use super::stretch::Stretch;
 use super::sums::Sums;
-use crate::autodiff::{Slopes, Term};
+use crate::autodiff::{ObjectiveTerm, Slopes};
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
 use crate::linear::Unknowns;
@@ -137,8 +137,8 @@ impl Descent {
                     .evaluate(t, &mut sums.at.y, &mut sums.at.yp))
                 .is_some()
                 {
-                    sums.evaluate(Term::Integrand, t)?;
-                    sums.check_term(Term::Integrand, t)?;
+                    sums.evaluate(ObjectiveTerm::Integrand, t)?;
+                    sums.check_term(ObjectiveTerm::Integrand, t)?;
                     (self.sizes).include_integrand(
                         &sums.at,
                         self.usual_step,
@@ -181,13 +181,15 @@ impl Descent {
 
     fn run(&mut self, sums: &mut Sums<'_>, to: f64) -> Result<(), Error> {
         let (stretch, sizes, from) = (&self.stretch, &mut self.sizes, self.now);
-        let guide =
-            |equations: &mut Equations<'_>, t: f64, unknowns: &[f64], options: &mut Options| {
-                if sizes.follow(unknowns, &equations.at.y) {
-                    sizes.set_tolerances(options);
-                }
-                t + stretch.pace(from + t, t).copysign(to - from)
-            };
+        let guide = |equations: &mut AdjointEquations<'_>,
+                     t: f64,
+                     unknowns: &[f64],
+                     options: &mut Options| {
+            if sizes.follow(unknowns, &equations.at.y) {
+                sizes.set_tolerances(options);
+            }
+            t + stretch.pace(from + t, t).copysign(to - from)
+        };
         let ([y0, yp0], mut system) = (
             &self.start,
             equations(sums, stretch, [from, to]).into_callbacks(),
@@ -265,8 +267,8 @@ fn equations<'e>(
     sums: &'e mut Sums<'_>,
     stretch: &'e Stretch,
     [origin, end]: [f64; 2],
-) -> Equations<'e> {
-    Equations {
+) -> AdjointEquations<'e> {
+    AdjointEquations {
         model: sums.system.model().expect("`gradient` has checked"),
         objective: sums.objective,
         options: &sums.forward.options,

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 
 use super::stretch::Stretch;
 use crate::autodiff::{
-    Differentiable, DifferentiableObjective, Failure, Point, Tape, Term, Weights,
+    Differentiable, DifferentiableObjective, Failure, ObjectiveTerm, Point, Tape, Weights,
 };
 use crate::derivatives::SparseJacobian;
 use crate::jacobian::Jacobian;
@@ -71,7 +71,7 @@ impl Linearised {
     pub fn differentiate_term(
         &mut self,
         objective: &dyn DifferentiableObjective,
-        term: Term,
+        term: ObjectiveTerm,
         t: f64,
         p: &[f64],
     ) -> Result<(), Failure> {
@@ -113,7 +113,7 @@ impl Linearised {
 }
 
 /// The adjoint equations over one stretch, as a problem for the solver.
-pub(super) struct Equations<'e> {
+pub(super) struct AdjointEquations<'e> {
     pub model: &'e dyn Differentiable,
     pub objective: &'e dyn DifferentiableObjective,
     pub options: &'e Options,
@@ -125,7 +125,7 @@ pub(super) struct Equations<'e> {
     pub at: &'e mut Linearised,
 }
 
-impl<'e> Equations<'e> {
+impl<'e> AdjointEquations<'e> {
     pub fn into_callbacks(self) -> Callbacks<'e, Self> {
         let mut callbacks = Callbacks::new(
             self,
@@ -152,7 +152,7 @@ impl<'e> Equations<'e> {
         (self.stretch.dense)
             .evaluate(t, &mut at.y, &mut at.yp)
             .context("the forward run has no dense output here")?;
-        at.differentiate_term(self.objective, Term::Integrand, t, p)
+        at.differentiate_term(self.objective, ObjectiveTerm::Integrand, t, p)
             .and_then(|()| at.record(self.model, t, p))
             .map_err(|failure| self.error(failure))?;
         self.at.cached = Some(t);

@@ -2,8 +2,8 @@
 
 use super::stretch::Stretch;
 use crate::autodiff::{
-    DifferentiableObjective, Failure, Kinds, Outlook, Point, Sweep, Swept, SweptFunction, Term,
-    TimedTape,
+    DifferentiableObjective, Failure, Kinds, ObjectiveTerm, Outlook, Point, Sweep, Swept,
+    SweptFunction, TimedTape,
 };
 use crate::error::{Error, ErrorKind};
 use crate::events::first_switch;
@@ -96,7 +96,7 @@ impl<'i> Integrand<'i> {
         let (options, objective) = (self.options, self.objective);
         let [from, to] = self.ends.each_ref().map(|end| end.point(&options.params));
         let code = SweptFunction(1, |_, y: &[Swept], p: &[Swept], g: &mut [Swept]| {
-            g[0] = objective.swept(Term::Integrand, near, y, p);
+            g[0] = objective.swept(ObjectiveTerm::Integrand, near, y, p);
             Ok(())
         });
         let noise = |j: usize| 0.1 * options.tolerances.allowed(j, from.y[j]);

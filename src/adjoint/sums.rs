@@ -2,7 +2,7 @@
 
 use super::equations::Linearised;
 use crate::autodiff::{
-    DifferentiableObjective, Failure, Slopes, Sweep, Swept, SweptFunction, Term, TimedTape,
+    DifferentiableObjective, Failure, ObjectiveTerm, Slopes, Sweep, Swept, SweptFunction, TimedTape,
 };
 use crate::error::{Error, ErrorKind};
 use crate::finite::first_non_finite;
@@ -54,7 +54,7 @@ impl<'s> Sums<'s> {
     }
 
     /// Evaluates a term of the objective at the state in `at`.
-    pub fn evaluate(&mut self, term: Term, t: f64) -> Result<(), Error> {
+    pub fn evaluate(&mut self, term: ObjectiveTerm, t: f64) -> Result<(), Error> {
         let options = &self.forward.options;
         options.interrupt.check()?;
         let evaluated = (self.at).differentiate_term(self.objective, term, t, &options.params);
@@ -62,7 +62,7 @@ impl<'s> Sums<'s> {
     }
 
     /// Fails if a term hides a part of its derivatives at the state in `at`.
-    pub fn check_term(&mut self, term: Term, t: f64) -> Result<(), Error> {
+    pub fn check_term(&mut self, term: ObjectiveTerm, t: f64) -> Result<(), Error> {
         let (objective, options) = (self.objective, &self.forward.options);
         let code = SweptFunction(1, |_, y: &[Swept], p: &[Swept], g: &mut [Swept]| {
             g[0] = objective.swept(term, t, y, p);
@@ -207,7 +207,8 @@ impl<'s> Sums<'s> {
     fn integrand(&mut self, side: &Side, t: f64) -> Result<f64, Error> {
         self.at.load(&side.y, &side.yp);
         add(&mut self.at.y, t - side.t, &side.yp);
-        self.evaluate(Term::Integrand, t).map(|()| self.at.g)
+        self.evaluate(ObjectiveTerm::Integrand, t)
+            .map(|()| self.at.g)
     }
 
     /// Turns `at.lambda`, a derivative with respect to the unknowns last factored for, into those

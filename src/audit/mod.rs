@@ -15,5 +15,5 @@ pub(crate) use magnitude::Magnitude;
 pub(crate) use noise::above_noise;
 pub(crate) use pace::{Pace, Slowness};
 pub(crate) use schedule::Schedule;
-pub(crate) use screen::{Screen, scatter};
+pub(crate) use screen::{Screen, signed_scatter};
 pub(crate) use verdict::{Case, Verdict};

@@ -1,6 +1,6 @@
 //! An absolute tolerance for variables whose rounding errors lie above the default one.
 
-use super::screen::scatter;
+use super::screen::signed_scatter;
 use crate::autodiff::Point;
 use crate::derivatives::Differencing;
 use crate::error::Error;
@@ -30,8 +30,9 @@ pub(crate) fn above_noise(
     let (mut terms, mut noise) = (Vec::new(), memory::filled(0.0_f64, n)?);
     matrix.multiply(|j| at.y[j], &mut terms)?;
     for direction in 0..DIRECTIONS {
-        (0..n)
-            .for_each(|i| r[i] = f64::EPSILON * terms[i][1] * scatter(team.first() + i, direction));
+        (0..n).for_each(|i| {
+            r[i] = f64::EPSILON * terms[i][1] * signed_scatter(team.first() + i, direction)
+        });
         fresh.solve(&mut r, 1e-2, problem.options)?;
         (noise.iter_mut().zip(&r)).for_each(|(noise, moved)| *noise = noise.max(moved.abs()));
     }

@@ -76,7 +76,7 @@ impl Screen {
         let ([y, yp, r], cj) = (&mut self.moved, step.recip());
         let (y, yp, at_yp) = (&mut y[..n], &mut yp[..n], &at.yp[..n]);
         for j in 0..n {
-            let shift = tolerance(j) * scatter(first + j, direction);
+            let shift = tolerance(j) * signed_scatter(first + j, direction);
             // Many residuals end where a variable changes its sign.
             let keeps_sign = shift.abs() < at.y[j].abs();
             let shift = if keeps_sign {
@@ -167,7 +167,7 @@ impl Screen {
 
 /// A fixed number of either sign and of a size from 0.5 to 1, which looks random in both arguments.
 #[inline]
-pub(crate) fn scatter(index: usize, direction: u32) -> f64 {
+pub(crate) fn signed_scatter(index: usize, direction: u32) -> f64 {
     let seed = (index as u32)
         .wrapping_add(direction.wrapping_mul(0x632b_e5ab))
         .wrapping_add(1);

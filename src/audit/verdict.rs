@@ -2,7 +2,7 @@
 //!
 //! The measure is a Newton correction with a fresh matrix, so it does not trust the one that IDA uses.
 
-use super::screen::scatter;
+use super::screen::signed_scatter;
 use crate::autodiff::Point;
 use crate::error::Error;
 use crate::linear::Fresh;
@@ -140,7 +140,7 @@ impl Verdict {
                 continue;
             }
             for direction in 0..3 {
-                let push = |(i, scale): (usize, &f64)| scale * scatter(first + i, direction);
+                let push = |(i, scale): (usize, &f64)| scale * signed_scatter(first + i, direction);
                 memory::refill(b, case.scale.iter().enumerate().map(push))?;
                 if b.len() == n && fresh.solve(b, ACCURACY, problem.options)? {
                     (response.iter_mut().zip(&*b)).for_each(|(sum, x)| *sum += x.abs());

@@ -44,14 +44,14 @@ impl Vertex {
 }
 
 /// An operation on two earlier vertices.
-pub(super) struct Node<W> {
+pub(super) struct RecordedOperation<W> {
     pub operands: [u32; 2],
     pub weights: W,
 }
 
 /// A recording.
-pub(super) struct Graph<W> {
-    pub nodes: Vec<Node<W>>,
+pub(super) struct Recording<W> {
+    pub nodes: Vec<RecordedOperation<W>>,
     /// The number of the first node.
     pub first_node: usize,
     /// Odd, except in an idle slot.
@@ -61,15 +61,15 @@ pub(super) struct Graph<W> {
 
 /// Where the running recording is. It owns no memory between recordings, so it needs no destructor,
 /// which makes it cheaper to reach, and reachable while the thread ends.
-pub(super) type Slot<W> = ManuallyDrop<RefCell<Graph<W>>>;
+pub(super) type Slot<W> = ManuallyDrop<RefCell<Recording<W>>>;
 
-impl<W> Default for Graph<W> {
+impl<W> Default for Recording<W> {
     fn default() -> Self {
         Self::IDLE
     }
 }
 
-impl<W> Graph<W> {
+impl<W> Recording<W> {
     const IDLE: Self = Self {
         nodes: Vec::new(),
         first_node: 1,
@@ -117,7 +117,7 @@ impl<W> Graph<W> {
             |i| input(Vertex::new(stamp, first_p + i)),
         )?;
         let result = {
-            let mut lent = Lent { slot, graph: self };
+            let mut lent = OuterRecording { slot, graph: self };
             lent.swap();
             run(frame)
         };
@@ -134,7 +134,7 @@ impl<W> Graph<W> {
             return Vertex::LOST;
         }
         let operands = [a.0 as u32, b.0 as u32];
-        self.nodes.push(Node { operands, weights });
+        self.nodes.push(RecordedOperation { operands, weights });
         Vertex::new(self.stamp, number)
     }
 
@@ -142,7 +142,7 @@ impl<W> Graph<W> {
     fn grow(&mut self) -> bool {
         let more = self.nodes.len().max(64);
         if self.len() + more >= u32::MAX as usize {
-            self.refused = Some(OutOfMemory::of::<Node<W>>(self.len() + more));
+            self.refused = Some(OutOfMemory::of::<RecordedOperation<W>>(self.len() + more));
         } else if self.refused.is_none() {
             self.refused = memory::reserve(&mut self.nodes, more).err();
         }
@@ -165,12 +165,12 @@ fn fresh_stamp() -> u32 {
 }
 
 /// Holds the outer recording, if there is one, and puts it back even if the model panics.
-struct Lent<'g, W: 'static> {
+struct OuterRecording<'g, W: 'static> {
     slot: &'static LocalKey<Slot<W>>,
-    graph: &'g mut Graph<W>,
+    graph: &'g mut Recording<W>,
 }
 
-impl<W> Lent<'_, W> {
+impl<W> OuterRecording<'_, W> {
     #[inline]
     fn swap(&mut self) {
         self.slot
@@ -178,7 +178,7 @@ impl<W> Lent<'_, W> {
     }
 }
 
-impl<W> Drop for Lent<'_, W> {
+impl<W> Drop for OuterRecording<'_, W> {
     #[inline]
     fn drop(&mut self) {
         self.swap();

@@ -24,7 +24,7 @@ pub(crate) mod tests;
 mod trace;
 
 pub(crate) use failure::Failure;
-pub(crate) use model::{Differentiable, DifferentiableObjective, OnTape, Term};
+pub(crate) use model::{Differentiable, DifferentiableObjective, ObjectiveTerm, OnTape};
 pub use model::{Model, Objective};
 pub(crate) use outlook::{Kinds, Outlook};
 pub(crate) use point::{Point, Weights, scatter};

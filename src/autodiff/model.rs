@@ -148,12 +148,12 @@ pub(crate) type OnTape = Active<Taped>;
 
 /// One term of an [`Objective`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Term {
+pub(crate) enum ObjectiveTerm {
     Integrand,
     AtOutput(usize),
 }
 
-impl Term {
+impl ObjectiveTerm {
     fn of<S: Scalar>(self, objective: &impl Objective, t: f64, y: &[S], p: &[S]) -> S {
         match self {
             Self::Integrand => objective.integrand(t, y, p),
@@ -165,14 +165,14 @@ impl Term {
 /// An [`Objective`] compiled for every kind of number that is used here.
 pub(crate) trait DifferentiableObjective {
     /// A term on the tape.
-    fn taped(&self, term: Term, frame: &Frame<Taped>) -> OnTape;
+    fn taped(&self, term: ObjectiveTerm, frame: &Frame<Taped>) -> OnTape;
     fn taped_at_root(&self, index: usize, t: OnTape, y: &[OnTape], p: &[OnTape]) -> OnTape;
-    fn swept(&self, term: Term, t: f64, y: &[Swept], p: &[Swept]) -> Swept;
+    fn swept(&self, term: ObjectiveTerm, t: f64, y: &[Swept], p: &[Swept]) -> Swept;
     fn swept_at_root(&self, index: usize, t: Swept, y: &[Swept], p: &[Swept]) -> Swept;
 }
 
 impl<O: Objective> DifferentiableObjective for O {
-    fn taped(&self, term: Term, frame: &Frame<Taped>) -> OnTape {
+    fn taped(&self, term: ObjectiveTerm, frame: &Frame<Taped>) -> OnTape {
         term.of(self, frame.t.value, &frame.y, &frame.p)
     }
 
@@ -180,7 +180,7 @@ impl<O: Objective> DifferentiableObjective for O {
         self.at_root(index, t, y, p)
     }
 
-    fn swept(&self, term: Term, t: f64, y: &[Swept], p: &[Swept]) -> Swept {
+    fn swept(&self, term: ObjectiveTerm, t: f64, y: &[Swept], p: &[Swept]) -> Swept {
         term.of(self, t, y, p)
     }
 

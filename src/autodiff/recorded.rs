@@ -3,10 +3,10 @@
 use std::cell::{Cell, RefCell};
 
 use super::active::{Active, Derivative, chain};
-use super::graph::{Graph, Slot, Vertex};
+use super::graph::{Recording, Slot, Vertex};
 use crate::memory::{self, OutOfMemory};
 
-thread_local!(pub(super) static TAPE: Slot<[f64; 2]> = const { Graph::slot() });
+thread_local!(pub(super) static TAPE: Slot<[f64; 2]> = const { Recording::slot() });
 
 /// The quantity whose level decides a jump, and the side of that level on which it lies.
 type Level = (Active<Taped>, f64);
@@ -99,7 +99,7 @@ impl Derivative for Taped {
     }
 }
 
-thread_local!(pub(super) static GRAPH: Slot<()> = const { Graph::slot() });
+thread_local!(pub(super) static GRAPH: Slot<()> = const { Recording::slot() });
 
 /// Depends on the same inputs as this vertex.
 #[derive(Clone, Copy)]

@@ -4,15 +4,15 @@ use std::iter;
 
 use super::active::chain;
 use super::frame::Frame;
-use super::graph::Graph;
+use super::graph::Recording;
 use super::recorded::{TAPE, Taped};
-use super::{Differentiable, DifferentiableObjective, Failure, Point, Term};
+use super::{Differentiable, DifferentiableObjective, Failure, ObjectiveTerm, Point};
 use crate::memory::refill;
 
 /// One recorded evaluation, and the workspace to sweep it backwards.
 #[derive(Default)]
 pub(super) struct TapedCall {
-    graph: Graph<[f64; 2]>,
+    graph: Recording<[f64; 2]>,
     pub frame: Frame<Taped>,
     /// The vertex and the factor of each result. Empty if the recording failed.
     results: Vec<(u32, f64)>,
@@ -107,7 +107,7 @@ impl Tape {
     pub fn objective(
         &mut self,
         objective: &dyn DifferentiableObjective,
-        term: Term,
+        term: ObjectiveTerm,
         t: f64,
         y: &[f64],
         p: &[f64],

@@ -4,7 +4,7 @@ use super::active::Active;
 use super::frame::Frame;
 use super::recorded::{Taped, gather_levels};
 use super::reverse::TapedCall;
-use super::{Differentiable, DifferentiableObjective, Failure, OnTape, Point, Term};
+use super::{Differentiable, DifferentiableObjective, Failure, ObjectiveTerm, OnTape, Point};
 use crate::memory::{self, OutOfMemory, refill, refill_with_zeros};
 
 /// The derivatives of one number.
@@ -85,7 +85,7 @@ impl TimedTape {
         at: Point<'_>,
     ) -> Result<usize, Failure> {
         self.record_levels_of(at, |frame| {
-            objective.taped(Term::Integrand, frame);
+            objective.taped(ObjectiveTerm::Integrand, frame);
             Ok(())
         })
     }

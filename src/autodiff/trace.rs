@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::active::Derivative;
 use super::frame::Frame;
-use super::graph::Graph;
+use super::graph::Recording;
 use super::recorded::{GRAPH, Traced};
 use super::{Differentiable, Failure, Point, Seed, Tangents, scatter};
 use crate::memory::{self, OutOfMemory};
@@ -18,7 +18,7 @@ pub(crate) fn trace(
     max_entries: usize,
 ) -> Result<Dependencies, Failure> {
     let n = at.y.len();
-    let mut graph = Graph::default();
+    let mut graph = Recording::default();
     let mut frame = Frame::default();
     graph.record(&GRAPH, &mut frame, at, Traced, |frame| {
         frame.p.iter_mut().for_each(|p| p.derivative = Traced::ZERO);
@@ -99,7 +99,7 @@ fn sample(
 /// Listing them for every node would make a long sum quadratic, and searching afresh for every
 /// residual would repeat shared work. So lists are kept just for nodes where searches would meet.
 struct Reach<'g> {
-    graph: &'g Graph<()>,
+    graph: &'g Recording<()>,
     /// The result of the last `gather`.
     found: Vec<u32>,
     /// For each vertex, the last search that came by.
@@ -115,7 +115,7 @@ struct Reach<'g> {
 const NONE: u32 = u32::MAX;
 
 impl<'g> Reach<'g> {
-    fn new(graph: &'g Graph<()>, roots: &[u32]) -> Result<Self, OutOfMemory> {
+    fn new(graph: &'g Recording<()>, roots: &[u32]) -> Result<Self, OutOfMemory> {
         let meetings = meeting_points(graph, roots)?;
         let mut reach = Self {
             graph,
@@ -179,7 +179,7 @@ impl<'g> Reach<'g> {
 
 /// The nodes that more than one search would reach, last first. A search starts at each root and at
 /// each such node, and stops at the next.
-fn meeting_points(graph: &Graph<()>, roots: &[u32]) -> Result<Vec<u32>, OutOfMemory> {
+fn meeting_points(graph: &Recording<()>, roots: &[u32]) -> Result<Vec<u32>, OutOfMemory> {
     const SEVERAL: u32 = NONE - 1;
     // For each vertex, where the search that reaches it started.
     let mut origins = memory::filled(NONE, graph.len())?;

@@ -11,12 +11,12 @@ const RUNGS: i32 = 12;
 pub(super) struct Central {
     /// A displaced y, y' and p, and the residuals on either side.
     work: [Vec<f64>; 5],
-    rows: Vec<Row>,
+    rows: Vec<RowSearch>,
 }
 
 /// What the search for a step knows of one equation.
 #[derive(Clone, Copy)]
-struct Row {
+struct RowSearch {
     /// The size of its terms, which cancel along a solution.
     size: f64,
     quotient: f64,
@@ -84,7 +84,7 @@ impl Central {
     ) -> Result<Option<f64>, Refusal> {
         let mut rows = std::mem::take(&mut self.rows);
         let unevenly = |j, stream| 2.0 * scatter(j, stream) - 1.5;
-        let row = |size: &f64| Row {
+        let row = |size: &f64| RowSearch {
             size: size.abs(),
             quotient: f64::NAN,
             changes: [f64::NAN; 2],
@@ -94,7 +94,8 @@ impl Central {
         // An exponential can swamp the size, and with it every error. It falls faster than a power.
         for _ in 0..RUNGS {
             let sizes = self.weighted_difference(problem, at, along, 0.25 * step, unevenly)?;
-            let collapses = |(row, size): (&Row, &f64)| *size != 0.0 && row.size > 1e3 * size.abs();
+            let collapses =
+                |(row, size): (&RowSearch, &f64)| *size != 0.0 && row.size > 1e3 * size.abs();
             if !rows.iter().zip(sizes).any(collapses) {
                 break;
             }

@@ -92,7 +92,7 @@ impl FullRows {
             let own = STEP_SHARE * of.weights.times(j, of.at.y[j])[0].abs();
             own.max(increment.abs()).copysign(*increment)
         };
-        let mut search = Search {
+        let mut search = FullRowSearch {
             steps: memory::collected(of.increments.iter().enumerate().map(step))?,
             noise: memory::filled(0.0, self.rows.len())?,
             rows: &mut self.rows,
@@ -113,7 +113,7 @@ impl FullRows {
     }
 }
 
-struct Search<'s, 'r> {
+struct FullRowSearch<'s, 'r> {
     rows: &'s mut [(usize, Vec<f64>)],
     residual: &'s mut TrialFn<'r>,
     of: Quotients<'s>,
@@ -124,7 +124,7 @@ struct Search<'s, 'r> {
     noise: Vec<f64>,
 }
 
-impl Search<'_, '_> {
+impl FullRowSearch<'_, '_> {
     fn moves(
         &mut self,
         block: Range<usize>,

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::partials::{self, Partial};
+use super::partials::{self, PartialMatrix};
 use super::sampler::{Budget, Sampler};
 use super::wording::{counted, listed};
 use super::written;
@@ -190,7 +190,10 @@ fn compare(
     Ok(check)
 }
 
-fn row_sizes(partial: &Partial, size: impl Fn(usize) -> f64) -> Result<Vec<f64>, OutOfMemory> {
+fn row_sizes(
+    partial: &PartialMatrix,
+    size: impl Fn(usize) -> f64,
+) -> Result<Vec<f64>, OutOfMemory> {
     let mut sums = memory::filled(0.0, partial.pattern.dim())?;
     for ((row, column), estimate) in partial.entries() {
         sums[row] += estimate.value.abs() * size(column);

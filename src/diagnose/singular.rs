@@ -1,6 +1,6 @@
 //! Finding the equations and variables that make a small iteration matrix singular.
 
-use super::partials::{self, Estimate, Partial};
+use super::partials::{self, Estimate, PartialMatrix};
 use super::sampler::Sampler;
 use super::wording;
 use crate::error::Error;
@@ -94,7 +94,7 @@ struct Square {
 }
 
 impl Square {
-    fn new(partials: &[Partial; 2], cj: f64, transposed: bool) -> Result<Self, OutOfMemory> {
+    fn new(partials: &[PartialMatrix; 2], cj: f64, transposed: bool) -> Result<Self, OutOfMemory> {
         let n = partials[0].pattern.dim();
         let mut cells = memory::filled(Estimate::ZERO, n * n)?;
         for (partial, factor) in partials.iter().zip([1.0, cj]) {

@@ -8,13 +8,13 @@ const VECTORS: usize = 2;
 
 #[derive(Default)]
 pub(super) struct Halo {
-    outgoing: Side,
-    incoming: Side,
+    outgoing: Messages,
+    incoming: Messages,
 }
 
 /// The messages in one direction, one after the other.
 #[derive(Default)]
-struct Side {
+struct Messages {
     /// Each neighbour, with the length of its message.
     neighbours: Vec<(usize, usize)>,
     /// For each value, its place in a vector that has the ghosts after the owned values.
@@ -22,7 +22,7 @@ struct Side {
     buffer: Vec<f64>,
 }
 
-impl Side {
+impl Messages {
     fn new(counts: &[u64], places: Vec<u64>) -> Result<Self, OutOfMemory> {
         let mut neighbours = Vec::new();
         for (rank, &count) in counts.iter().enumerate().filter(|&(_, &count)| count > 0) {
@@ -93,8 +93,8 @@ impl Wishes {
     pub fn into_halo(self, wanted: &[u64]) -> Result<(Halo, Vec<u64>), OutOfMemory> {
         let places = memory::filled(0, wanted.iter().sum::<u64>() as usize)?;
         let halo = Halo {
-            outgoing: Side::new(wanted, places)?,
-            incoming: Side::new(&self.counts, self.ours)?,
+            outgoing: Messages::new(wanted, places)?,
+            incoming: Messages::new(&self.counts, self.ours)?,
         };
         Ok((halo, self.theirs))
     }

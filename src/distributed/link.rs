@@ -28,10 +28,10 @@ pub(super) struct Link {
     pub communicator: Communicator,
     pub share: OnceLock<Share>,
     alone: AtomicBool,
-    state: Mutex<State>,
+    state: Mutex<LinkState>,
 }
 
-struct State {
+struct LinkState {
     phase: Phase,
     /// Those of the last meeting, by rank.
     packets: Vec<Packet>,
@@ -67,7 +67,7 @@ enum Phase {
 
 impl Link {
     pub fn new(communicator: Communicator) -> Self {
-        let state = State {
+        let state = LinkState {
             phase: Phase::BetweenCalls,
             packets: vec![Packet::default(); communicator.size],
             halo: Halo::default(),
@@ -83,7 +83,7 @@ impl Link {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, LinkState> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -96,7 +96,7 @@ impl Link {
     }
 
     /// Gives the state if all ranks have come for this purpose.
-    fn meet(&self, purpose: f64, load: &[f64]) -> Option<MutexGuard<'_, State>> {
+    fn meet(&self, purpose: f64, load: &[f64]) -> Option<MutexGuard<'_, LinkState>> {
         let mut state = self.state();
         if state.phase != Phase::InStep {
             return None;

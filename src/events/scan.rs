@@ -20,7 +20,7 @@ const MEMORY: usize = 4;
 
 /// A function at the newest sample, and its divided differences.
 #[derive(Clone, Copy, Default)]
-struct Shape {
+struct LocalShape {
     value: f64,
     slope: f64,
     /// The newest first.
@@ -32,7 +32,7 @@ pub(crate) struct Scan {
     /// The last two times kept, the newer first, and how many have been kept in all, up to three.
     times: [f64; 2],
     known: u8,
-    shapes: Vec<Shape>,
+    shapes: Vec<LocalShape>,
     /// The longest interval to try next.
     stride: f64,
     unresolved: u32,
@@ -42,9 +42,9 @@ impl Scan {
     /// Forgets all but the values `g` at `t`.
     pub fn start(&mut self, t: f64, g: &[f64]) -> Result<(), OutOfMemory> {
         (self.times, self.known, self.stride) = ([t; 2], 1, f64::INFINITY);
-        let flat = |&value: &f64| Shape {
+        let flat = |&value: &f64| LocalShape {
             value,
-            ..Shape::default()
+            ..LocalShape::default()
         };
         memory::refill(&mut self.shapes, g.iter().map(flat))
     }

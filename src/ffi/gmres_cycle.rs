@@ -8,7 +8,7 @@ use super::sys::*;
 use super::vector_ops::{ANY, cells};
 use crate::kernels::gram_schmidt;
 
-type Content = _SUNLinearSolverContent_SPGMR;
+type GmresContent = _SUNLinearSolverContent_SPGMR;
 
 /// Solves A·x = b, and gives the flag of `SUNLinSolSolve`.
 ///
@@ -24,7 +24,7 @@ pub(super) unsafe extern "C" fn solve(
     // SAFETY: the caller's promise gives the content its type. It is copied, not borrowed, because
     // callbacks run in between; they leave its pointers as they are.
     unsafe {
-        let content = (*solver).content.cast::<Content>();
+        let content = (*solver).content.cast::<GmresContent>();
         let mut gmres = *content;
         gmres.numiters = 0;
         let flag = cycle(&mut gmres, x, b, tolerance).unwrap_or_else(|flag| flag);
@@ -39,7 +39,7 @@ pub(super) unsafe extern "C" fn solve(
 /// # Safety
 /// As for [`solve`].
 unsafe fn cycle(
-    gmres: &mut Content,
+    gmres: &mut GmresContent,
     x: N_Vector,
     b: N_Vector,
     tolerance: f64,
@@ -99,7 +99,11 @@ unsafe fn cycle(
 ///
 /// # Safety
 /// As for [`solve`], and `vector` is another live vector of the same family.
-unsafe fn precondition(gmres: &Content, vector: N_Vector, tolerance: f64) -> Result<(), c_int> {
+unsafe fn precondition(
+    gmres: &GmresContent,
+    vector: N_Vector,
+    tolerance: f64,
+) -> Result<(), c_int> {
     let left = BOUND_PREC_LEFT;
     // SAFETY: the caller's promise. Neither our preconditioners nor IDA's band one write to their
     // input.
@@ -119,7 +123,7 @@ unsafe fn precondition(gmres: &Content, vector: N_Vector, tolerance: f64) -> Res
 ///
 /// # Safety
 /// As for [`solve`], and `column` is below `maxl`.
-unsafe fn extend_basis(gmres: &Content, column: usize) -> f64 {
+unsafe fn extend_basis(gmres: &GmresContent, column: usize) -> f64 {
     let count = column + 1;
     // SAFETY: there are `maxl + 1` basis vectors, and as many rows of `maxl` entries.
     unsafe {

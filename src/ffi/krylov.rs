@@ -6,7 +6,7 @@ use super::probe::{Getter, read};
 use super::sys::*;
 use super::vector::{values, values_mut};
 use crate::kernels::Isa;
-use crate::linear::{Interrupted, KrylovGuard, NewtonSystem, Operators};
+use crate::linear::{Interrupted, KrylovGuard, KrylovOperators, NewtonSystem};
 use crate::problem::Krylov;
 
 /// A copy of a solver's table of operations with our state behind it, so that a solver that points to
@@ -226,7 +226,7 @@ impl IdaOperators {
     }
 }
 
-impl Operators for IdaOperators {
+impl KrylovOperators for IdaOperators {
     fn multiply(&mut self, v: &mut [f64]) -> Result<(), Interrupted> {
         let (mem, multiply) = (
             self.content.mem,

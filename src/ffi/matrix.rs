@@ -7,11 +7,11 @@ use super::sys::*;
 use crate::jacobian::Layout;
 use crate::memory::{self, OutOfMemory};
 
-pub(super) struct Matrix(NonNull<Node>);
+pub(super) struct Matrix(NonNull<MatrixNode>);
 
 /// Begins with the C object, so a `SUNMatrix` of ours leads to its node.
 #[repr(C)]
-struct Node {
+struct MatrixNode {
     matrix: _generic_SUNMatrix,
     ops: _generic_SUNMatrix_Ops,
     dense: _SUNMatrixContent_Dense,
@@ -43,7 +43,7 @@ impl Matrix {
         let cols = columns.as_mut_ptr();
 
         let index = |count: usize| count as sunindextype;
-        let node = Box::into_raw(Box::new(Node {
+        let node = Box::into_raw(Box::new(MatrixNode {
             matrix: _generic_SUNMatrix {
                 content: ptr::null_mut(),
                 ops: ptr::null_mut(),
@@ -105,14 +105,14 @@ impl Drop for Matrix {
 pub(super) unsafe fn entries<'m>(matrix: SUNMatrix) -> &'m mut [f64] {
     // SAFETY: the caller's promise; `dense` describes the storage whatever the layout.
     unsafe {
-        let content = &(*matrix.cast::<Node>()).dense;
+        let content = &(*matrix.cast::<MatrixNode>()).dense;
         slice::from_raw_parts_mut(content.data, content.ldata as usize)
     }
 }
 
 unsafe extern "C" fn identify(matrix: SUNMatrix) -> SUNMatrix_ID {
     // SAFETY: only a node's table holds this function.
-    unsafe { (*matrix.cast::<Node>()).id }
+    unsafe { (*matrix.cast::<MatrixNode>()).id }
 }
 
 unsafe extern "C" fn zero(matrix: SUNMatrix) -> SUNErrCode {

@@ -30,7 +30,7 @@ pub(super) fn require_no_log_files() -> Result<(), Error> {
 }
 
 /// What to run. The last two fields take the place of their counterparts in `options`.
-pub(crate) struct Request<'r> {
+pub(crate) struct JobRequest<'r> {
     pub options: &'r Options,
     pub provided: Provided,
     pub times: &'r [f64],
@@ -65,8 +65,8 @@ pub(crate) struct Job {
 }
 
 impl Job {
-    pub fn new(request: &Request<'_>) -> Result<Self, Error> {
-        let &Request {
+    pub fn new(request: &JobRequest<'_>) -> Result<Self, Error> {
+        let &JobRequest {
             options,
             provided,
             times,
@@ -199,7 +199,7 @@ impl Job {
 }
 
 fn scalar_options(
-    request: &Request<'_>,
+    request: &JobRequest<'_>,
     linsolver: &LinSolver,
     direction: Option<f64>,
 ) -> Result<plain_options, Error> {
@@ -331,7 +331,7 @@ unsafe extern "C" fn record(
     log.outcome.is_err().into()
 }
 
-impl Request<'_> {
+impl JobRequest<'_> {
     /// The linear algebra of this crate's side.
     pub fn plan(&self) -> Plan {
         Plan::new(self.y0.len(), self.options, self.provided)

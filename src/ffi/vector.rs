@@ -33,19 +33,19 @@ struct Pool {
     waived: Cell<N_Vector>,
     vote: OrderVote,
     /// The head of a chain through all nodes, which unlike a list needs no allocation to grow.
-    newest: Cell<*mut Node>,
+    newest: Cell<*mut VectorNode>,
     count: Cell<usize>,
     /// Vectors that C has destroyed: those without data of their own, and those with.
-    spare: [Cell<*mut Node>; 2],
+    spare: [Cell<*mut VectorNode>; 2],
 }
 
 #[repr(C)]
-struct Node {
+struct VectorNode {
     vector: _generic_N_Vector,
     content: _N_VectorContent_Serial,
     storage: Vec<f64>,
-    older: *mut Node,
-    next_spare: *mut Node,
+    older: *mut VectorNode,
+    next_spare: *mut VectorNode,
 }
 
 impl Family {
@@ -207,7 +207,7 @@ unsafe fn take(pool_address: *mut Pool, with_data: bool) -> N_Vector {
             }
         }
     }
-    let node = Box::into_raw(Box::new(Node {
+    let node = Box::into_raw(Box::new(VectorNode {
         vector: _generic_N_Vector {
             content: ptr::null_mut(),
             ops: pool_address.cast(),
@@ -270,7 +270,7 @@ unsafe extern "C" fn clone_empty(model: N_Vector) -> N_Vector {
 }
 
 unsafe extern "C" fn destroy(vector: N_Vector) {
-    let node = vector.cast::<Node>();
+    let node = vector.cast::<VectorNode>();
     // SAFETY: as in `clone`; and such a vector is the start of its node, which C has now given up.
     unsafe {
         let pool = &*(*vector).ops.cast::<Pool>();
@@ -302,7 +302,7 @@ pub(super) unsafe fn norm_is_waived(vector: N_Vector) -> bool {
 #[inline(always)]
 pub(super) unsafe fn data_of(vector: N_Vector) -> *mut f64 {
     // SAFETY: the caller's promise; such a vector is the start of its node.
-    unsafe { (*vector.cast::<Node>()).content.data }
+    unsafe { (*vector.cast::<VectorNode>()).content.data }
 }
 
 /// # Safety
@@ -310,7 +310,7 @@ pub(super) unsafe fn data_of(vector: N_Vector) -> *mut f64 {
 #[inline(always)]
 pub(super) unsafe fn len_of(vector: N_Vector) -> usize {
     // SAFETY: as in `data_of`.
-    unsafe { (*vector.cast::<Node>()).content.length as usize }
+    unsafe { (*vector.cast::<VectorNode>()).content.length as usize }
 }
 
 /// # Safety

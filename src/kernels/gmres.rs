@@ -12,7 +12,7 @@ const CYCLE: usize = 20;
 
 /// A solve ends once its error meets both bounds, or after so many iterations.
 #[derive(Clone, Copy)]
-pub(crate) struct Goal {
+pub(crate) struct GmresGoal {
     pub absolute: f64,
     /// As a share of the solution.
     pub relative: f64,
@@ -42,7 +42,7 @@ impl Gmres {
         isa: Isa,
         team: &Team,
         x: &mut [f64],
-        goal: Goal,
+        goal: GmresGoal,
         mut apply: impl FnMut(&[f64], &mut [f64]) -> Result<(), E>,
     ) -> Result<Reached, E> {
         let mut residual = norm(isa, team, x);

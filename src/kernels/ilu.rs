@@ -4,7 +4,7 @@
 //! matrix does. Rows are divided by their pivots and unknowns by their typical sizes, which leaves
 //! both triangles with a unit diagonal and entries that single precision can hold.
 
-use super::rows::{Rows, Run};
+use super::rows::{PackedRows, RowRun};
 use crate::memory::{self, OutOfMemory};
 use crate::structure::{Pattern, SparseMatrix};
 
@@ -16,10 +16,10 @@ const SOUND_CHANGE: std::ops::RangeInclusive<f64> = 0.4..=1.0;
 const GHOST_COMPENSATION: f64 = 0.8;
 
 pub(crate) struct Ilu {
-    matrix: Rows<f64>,
-    lower: Rows<f32>,
-    upper: Rows<f32>,
-    runs: Vec<Run>,
+    matrix: PackedRows<f64>,
+    lower: PackedRows<f32>,
+    upper: PackedRows<f32>,
+    runs: Vec<RowRun>,
     /// The share of the dropped fill that is made up for. With all of it, pivots could reach zero.
     compensation: f64,
     /// What turns a right-hand side into the scaled one.
@@ -42,15 +42,15 @@ impl Ilu {
     pub fn new(pattern: &Pattern, ghosts: usize) -> Result<Self, OutOfMemory> {
         let (all, by_row) = (pattern.dim(), pattern.transposed()?);
         let n = all - ghosts;
-        let matrix = Rows::new(&by_row, n, |_, _| true)?;
-        let upper = Rows::new(&by_row, n, |i, j| j > i && j < n)?;
+        let matrix = PackedRows::new(&by_row, n, |_, _| true)?;
+        let upper = PackedRows::new(&by_row, n, |i, j| j > i && j < n)?;
         // On a 3-D mesh of spacing h, the best share falls short of 1 by about 18·h².
         let shortfall = 18.0 / (n as f64).cbrt().powi(2);
         Ok(Self {
             compensation: 1.0 - shortfall.min(0.05),
-            runs: Run::all(n, |i| matrix.repeats(i) && upper.repeats(i))?,
+            runs: RowRun::all(n, |i| matrix.repeats(i) && upper.repeats(i))?,
             matrix,
-            lower: Rows::new(&by_row, n, |i, j| j < i)?,
+            lower: PackedRows::new(&by_row, n, |i, j| j < i)?,
             upper,
             row_scales: memory::filled(0.0, n)?,
             sizes: memory::filled(0.0, all)?,

@@ -23,7 +23,7 @@ mod pattern_lu;
 mod rows;
 pub(crate) mod vector;
 
-pub(crate) use gmres::{Gmres, Goal, Reached, norm};
+pub(crate) use gmres::{Gmres, GmresGoal, Reached, norm};
 pub(crate) use ilu::Ilu;
 pub(crate) use isa::Isa;
 pub(crate) use lu::{LeanLu, StoredLu};

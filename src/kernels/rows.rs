@@ -10,19 +10,19 @@ use super::vector::Cells;
 use crate::memory::{self, OutOfMemory};
 use crate::structure::Pattern;
 
-pub(super) struct Rows<T> {
+pub(super) struct PackedRows<T> {
     pub starts: Vec<u32>,
     pub columns: Vec<u32>,
     pub values: Vec<T>,
 }
 
 /// Rows that follow each other.
-pub(super) struct Run {
+pub(super) struct RowRun {
     rows: Range<usize>,
     alike: bool,
 }
 
-impl Run {
+impl RowRun {
     /// Cuts `count` rows into runs. `repeats(i)` tells whether row `i` is like the one before.
     pub fn all(count: usize, repeats: impl Fn(usize) -> bool) -> Result<Vec<Self>, OutOfMemory> {
         /// A shorter run does not pay for its set-up, and a longer one would leave the cache.
@@ -44,7 +44,7 @@ impl Run {
     }
 }
 
-impl<T: Copy + Default + Into<f64>> Rows<T> {
+impl<T: Copy + Default + Into<f64>> PackedRows<T> {
     /// Zeros on the entries `(row, column)` of the first `count` rows that pass `keep`. `by_row` is the
     /// transposed pattern.
     pub fn new(
@@ -100,13 +100,17 @@ impl<T: Copy + Default + Into<f64>> Rows<T> {
 
     /// The entries in each row of a run, if its rows are alike.
     #[inline(always)]
-    fn width(&self, run: &Run) -> usize {
+    fn width(&self, run: &RowRun) -> usize {
         usize::from(run.alike) * self.span(run.rows.start).len()
     }
 
     /// The values of such a run, and the stretch of `x` that each of its diagonals meets.
     #[inline(always)]
-    fn diagonals<'x, X, const W: usize>(&self, run: &Run, x: &'x [X]) -> (&[[T; W]], [&'x [X]; W]) {
+    fn diagonals<'x, X, const W: usize>(
+        &self,
+        run: &RowRun,
+        x: &'x [X],
+    ) -> (&[[T; W]], [&'x [X]; W]) {
         let (first, len) = (self.starts[run.rows.start] as usize, run.rows.len());
         let mut stretches = [&x[..len]; W];
         for (stretch, &column) in stretches.iter_mut().zip(&self.columns[first..][..W]) {
@@ -117,7 +121,7 @@ impl<T: Copy + Default + Into<f64>> Rows<T> {
 
     /// Sets the run's entries of `product` to those of this matrix times `v`.
     #[inline(always)]
-    pub fn multiply(&self, run: &Run, v: &[f64], product: &mut [f64]) {
+    pub fn multiply(&self, run: &RowRun, v: &[f64], product: &mut [f64]) {
         let product = &mut product[run.rows.clone()];
         with_constant!(self.width(run),
             W in [1 2 3 4 5 6 7 8 9] => {
@@ -134,7 +138,7 @@ impl<T: Copy + Default + Into<f64>> Rows<T> {
 
     /// Solves the run's rows of a triangle with a unit diagonal, from the last row up if it is `UPPER`.
     #[inline(always)]
-    pub fn substitute<const UPPER: bool>(&self, run: &Run, x: &mut [f64]) {
+    pub fn substitute<const UPPER: bool>(&self, run: &RowRun, x: &mut [f64]) {
         let x = Cell::from_mut(x).as_slice_of_cells();
         with_constant!(self.width(run),
             W in [1 2 3 4] => self.substitute_alike::<UPPER, W>(run, x),
@@ -150,7 +154,7 @@ impl<T: Copy + Default + Into<f64>> Rows<T> {
     }
 
     #[inline(always)]
-    fn substitute_alike<const UPPER: bool, const W: usize>(&self, run: &Run, x: Cells<'_>) {
+    fn substitute_alike<const UPPER: bool, const W: usize>(&self, run: &RowRun, x: Cells<'_>) {
         let (values, known) = self.diagonals::<_, W>(run, x);
         let (unknown, len) = (&x[run.rows.clone()], run.rows.len());
         let in_turn = |step: usize, count: usize| if UPPER { count - 1 - step } else { step };

@@ -6,7 +6,7 @@
 //! GMRES whose equations are divided by their measured gains. Until then it changes nothing.
 
 use crate::autodiff::scatter;
-use crate::kernels::{Gmres, Goal, Isa, Reached, norm};
+use crate::kernels::{Gmres, GmresGoal, Isa, Reached, norm};
 use crate::memory::{self, OutOfMemory};
 use crate::team::Team;
 
@@ -22,7 +22,7 @@ const HOPELESS: u64 = 8;
 const CRAWL: f64 = 2e7;
 
 /// IDA's product and preconditioner.
-pub(crate) trait Operators {
+pub(crate) trait KrylovOperators {
     /// `v` has a weighted length of 1, as a difference quotient needs.
     fn multiply(&mut self, v: &mut [f64]) -> Result<(), Interrupted>;
     fn precondition(&mut self, v: &mut [f64]) -> Result<(), Interrupted>;
@@ -39,7 +39,7 @@ impl From<OutOfMemory> for Interrupted {
 
 /// One linear system of Newton's method.
 pub(crate) struct NewtonSystem<'s> {
-    pub operators: &'s mut dyn Operators,
+    pub operators: &'s mut dyn KrylovOperators,
     pub b: &'s [f64],
     pub weights: &'s [f64],
     /// For the weighted length of the error.
@@ -152,7 +152,7 @@ impl KrylovGuard {
         combine(error, &self.gains, |r, gain| r / gain);
         let by_equation = norm(isa, &self.team, error);
         // The gains overlook a smooth error, which a few iterations bring out.
-        let goal = Goal {
+        let goal = GmresGoal {
             absolute: f64::INFINITY,
             relative: 1.0,
             iterations: 3,
@@ -186,7 +186,7 @@ impl KrylovGuard {
         x.copy_from_slice(system.b);
         system.weigh(x)?;
         combine(x, &self.gains, |r, gain| r / gain);
-        let goal = Goal {
+        let goal = GmresGoal {
             absolute: system.tolerance,
             relative: 0.1,
             iterations: 100,
@@ -262,7 +262,7 @@ fn solve_scaled(
     system: &mut NewtonSystem,
     gains: &[f64],
     x: &mut [f64],
-    goal: Goal,
+    goal: GmresGoal,
     isa: Isa,
 ) -> Result<Reached, Interrupted> {
     gmres.solve(isa, team, x, goal, |v, product| {

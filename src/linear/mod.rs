@@ -13,7 +13,7 @@ mod tests;
 
 pub(crate) use fresh::Fresh;
 pub(crate) use iteration::Linear;
-pub(crate) use krylov_guard::{Interrupted, KrylovGuard, NewtonSystem, Operators};
+pub(crate) use krylov_guard::{Interrupted, KrylovGuard, KrylovOperators, NewtonSystem};
 pub(crate) use pattern_solver::{PatternSolver, outcome};
 pub(crate) use plan::{KrylovPlan, Plan, Preconditioner, Scheme, Trust};
 pub(crate) use rate_matrix::{RateMatrix, Unknowns};

@@ -3,7 +3,7 @@
 
 use super::shared_solver::SharedSolver;
 use crate::error::Error;
-use crate::kernels::{FactorError, Gmres, Goal, Ilu, PatternLu};
+use crate::kernels::{FactorError, Gmres, GmresGoal, Ilu, PatternLu};
 use crate::problem::Options;
 use crate::results::{LinSolverUsed, Stats};
 use crate::structure::{Pattern, SparseMatrix};
@@ -171,7 +171,7 @@ impl PatternSolver {
         const ITERATIONS_PER_DIGIT: f64 = 80.0;
         let effort = if self.refused.is_some() { 5.0 } else { 1.0 };
         let iterations = (effort * ITERATIONS_PER_DIGIT * (-accuracy.log10()).max(1.0)) as usize;
-        let goal = Goal {
+        let goal = GmresGoal {
             absolute: f64::INFINITY,
             relative: accuracy,
             iterations,

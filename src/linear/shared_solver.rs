@@ -2,7 +2,7 @@
 //! block. The columns after that block belong to its ghosts.
 
 use crate::error::Error;
-use crate::kernels::{FactorError, Gmres, Goal, Ilu, PatternLu};
+use crate::kernels::{FactorError, Gmres, GmresGoal, Ilu, PatternLu};
 use crate::memory;
 use crate::problem::Options;
 use crate::results::Stats;
@@ -11,7 +11,7 @@ use crate::structure::{Pattern, SparseMatrix};
 #[derive(Default)]
 pub(super) struct SharedSolver {
     /// With the entries of the pattern that they were made for.
-    factors: Option<(Factors, usize)>,
+    factors: Option<(RankFactors, usize)>,
     /// Whether all ranks have factors.
     is_sound: bool,
     /// Whether a block was singular, on this rank and then on any.
@@ -24,7 +24,7 @@ pub(super) struct SharedSolver {
     extended: Vec<f64>,
 }
 
-enum Factors {
+enum RankFactors {
     Incomplete(Box<Ilu>),
     Complete(PatternLu, Pattern),
 }
@@ -55,7 +55,7 @@ impl SharedSolver {
         (self.is_sound, self.is_shifted) = (false, false);
         self.factors
             .take_if(|(_, len)| *len != matrix.pattern.len());
-        let is_complete = matches!(self.factors, Some((Factors::Complete(..), _)));
+        let is_complete = matches!(self.factors, Some((RankFactors::Complete(..), _)));
         let is_sound = match self.patient || is_complete {
             true => self.complete(matrix, options)? || self.incomplete(matrix, options)?,
             false => self.incomplete(matrix, options)? || self.complete(matrix, options)?,
@@ -71,11 +71,11 @@ impl SharedSolver {
         options: &Options,
     ) -> Result<bool, FactorError> {
         let mut ilu = match self.factors.take() {
-            Some((Factors::Incomplete(ilu), _)) => ilu,
+            Some((RankFactors::Incomplete(ilu), _)) => ilu,
             _ => Box::new(Ilu::new(&matrix.pattern, options.team.ghosts())?),
         };
         let is_sound = ilu.factor(matrix, |j| self.sizes[j]);
-        self.factors = Some((Factors::Incomplete(ilu), matrix.pattern.len()));
+        self.factors = Some((RankFactors::Incomplete(ilu), matrix.pattern.len()));
         Ok(is_sound)
     }
 
@@ -85,7 +85,7 @@ impl SharedSolver {
         const SHIFT: f64 = 1e-6;
         let n = matrix.pattern.dim() - options.team.ghosts();
         let (mut lu, pattern) = match self.factors.take() {
-            Some((Factors::Complete(lu, pattern), _)) => (lu, pattern),
+            Some((RankFactors::Complete(lu, pattern), _)) => (lu, pattern),
             _ => {
                 let own = matrix.pattern.entries().filter(|&(i, j)| i < n && j < n);
                 let lu = PatternLu::new(false, options.isa, options.limits.matrix_entries());
@@ -109,7 +109,10 @@ impl SharedSolver {
         }
         match factored {
             Ok(()) => {
-                self.factors = Some((Factors::Complete(lu, block.pattern), matrix.pattern.len()))
+                self.factors = Some((
+                    RankFactors::Complete(lu, block.pattern),
+                    matrix.pattern.len(),
+                ))
             }
             Err(FactorError::Singular | FactorError::TooLarge { .. }) => return Ok(false),
             Err(refused) => return Err(refused),
@@ -122,7 +125,7 @@ impl SharedSolver {
         &mut self,
         matrix: &SparseMatrix,
         (b, x): (&[f64], &mut [f64]),
-        goal: Goal,
+        goal: GmresGoal,
         options: &Options,
         stats: &mut Stats,
     ) -> Result<bool, Error> {
@@ -136,7 +139,7 @@ impl SharedSolver {
         } else {
             goal.relative
         };
-        let aim = Goal { relative, ..goal };
+        let aim = GmresGoal { relative, ..goal };
         factors.enter(b, sizes, x);
         let reached = (self.gmres).solve::<Error>(options.isa, team, x, aim, |v, product| {
             options.interrupt.check()?;
@@ -162,7 +165,7 @@ impl SharedSolver {
 }
 
 /// GMRES sees the unknowns in units of their `sizes`, and the equations through the factors.
-impl Factors {
+impl RankFactors {
     fn enter(&mut self, b: &[f64], sizes: &[f64], x: &mut [f64]) {
         match self {
             Self::Incomplete(ilu) => {

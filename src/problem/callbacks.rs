@@ -57,9 +57,9 @@ pub struct Message {
 }
 
 /// It takes t, y, y' and p.
-type Function<'a, D> =
+type VectorFn<'a, D> =
     Box<dyn FnMut(&mut D, f64, &[f64], &[f64], &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
-type Matrix<'a, D> =
+type JacobianFn<'a, D> =
     Box<dyn FnMut(&mut D, &Linearization<'_>, &[f64], &mut Jacobian<'_>) -> Result<()> + Send + 'a>;
 type Setup<'a, D> = Box<dyn FnMut(&mut D, &Linearization<'_>) -> Result<()> + Send + 'a>;
 type Operator<'a, D> =
@@ -69,15 +69,15 @@ type Listener<'a, T> = Box<dyn FnMut(&T) -> Result<()> + Send + 'a>;
 
 pub(crate) struct Callbacks<'a, D> {
     pub data: D,
-    pub residual: Function<'a, D>,
+    pub residual: VectorFn<'a, D>,
     pub takes_params: bool,
     pub as_model: Option<fn(&D) -> &dyn Differentiable>,
     /// If there is one, it stands in for the residual, the model and the Jacobian.
     pub rewriting: Option<Box<dyn Rewriting<D> + 'a>>,
     pub as_events: Option<fn(&D) -> &dyn DifferentiableEvents>,
-    pub jacobian: Option<Matrix<'a, D>>,
-    pub roots: Option<Function<'a, D>>,
-    pub quadratures: Option<Function<'a, D>>,
+    pub jacobian: Option<JacobianFn<'a, D>>,
+    pub roots: Option<VectorFn<'a, D>>,
+    pub quadratures: Option<VectorFn<'a, D>>,
     pub prec_setup: Option<Setup<'a, D>>,
     pub prec_solve: Option<Operator<'a, D>>,
     pub jac_times_setup: Option<Setup<'a, D>>,
@@ -89,7 +89,7 @@ pub(crate) struct Callbacks<'a, D> {
 }
 
 impl<'a, D> Callbacks<'a, D> {
-    pub fn new(data: D, residual: Function<'a, D>) -> Self {
+    pub fn new(data: D, residual: VectorFn<'a, D>) -> Self {
         Self {
             data,
             residual,

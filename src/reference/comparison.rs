@@ -3,7 +3,7 @@
 use super::run::Run;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::IDA_ILL_INPUT;
-use crate::ffi::plain::Request;
+use crate::ffi::plain::JobRequest;
 use crate::results::Trajectory;
 
 /// A run of this crate beside the same run of C IDA. `Display` prints a report.
@@ -40,7 +40,7 @@ impl Comparison {
     pub(super) fn new(
         wrapper: Run,
         c: Run,
-        request: &Request<'_>,
+        request: &JobRequest<'_>,
         caveats: Vec<&'static str>,
     ) -> Self {
         let (ours, theirs) = (&wrapper.solution.values, &c.solution.values);

@@ -3,7 +3,7 @@
 use crate::api::{Arguments, Ida};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
-use crate::ffi::plain::{EventSink, Job, Request};
+use crate::ffi::plain::{EventSink, Job, JobRequest};
 use crate::problem::{Floats, Provided, Times};
 use crate::results::{Flag, Solution};
 use crate::run::{Engine, Recorder};
@@ -49,7 +49,7 @@ impl Run {
 
     /// Collects what `drive` makes of the job, and gives up on it after `most_events`.
     pub(super) fn of_c(
-        request: &Request<'_>,
+        request: &JobRequest<'_>,
         most_events: usize,
         drive: impl FnOnce(&mut Job, &mut EventSink<'_>) -> Result<(), Error>,
     ) -> Result<Self, Error> {
@@ -108,9 +108,9 @@ pub(super) fn request<'r>(
     engine: &'r Engine,
     arguments: &'r Arguments,
     provided: Provided,
-) -> Request<'r> {
+) -> JobRequest<'r> {
     let options = &engine.options;
-    Request {
+    JobRequest {
         options,
         provided,
         times: &arguments.times,

@@ -6,7 +6,7 @@ use crate::api::Ida;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::IDA_TOO_MUCH_WORK;
 use crate::ffi::fusing::sundials_fuses_multiply_adds;
-use crate::ffi::plain::Request;
+use crate::ffi::plain::JobRequest;
 use crate::ffi::plain_callbacks::Lent;
 use crate::jacobian::Layout;
 use crate::memory;
@@ -100,7 +100,7 @@ impl<D> Ida<'_, D> {
 
 fn follow_in_c(
     wrapper: Run,
-    mut request: Request<'_>,
+    mut request: JobRequest<'_>,
     mut lent: Lent<'_>,
     data_is_reset: bool,
 ) -> Result<Comparison, Error> {
@@ -153,7 +153,7 @@ fn follow_in_c(
     Ok(Comparison::new(wrapper, c, &request, caveats))
 }
 
-fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
+fn known_differences(request: &JobRequest<'_>) -> Vec<&'static str> {
     let (options, has) = (request.options, request.provided);
     let reasons = [
         (
@@ -187,7 +187,7 @@ fn known_differences(request: &Request<'_>) -> Vec<&'static str> {
     holding.map(|(_, reason)| reason).collect()
 }
 
-fn nearest_stock_solver(request: &Request<'_>, wrapper: &Run) -> Result<LinSolver, Error> {
+fn nearest_stock_solver(request: &JobRequest<'_>, wrapper: &Run) -> Result<LinSolver, Error> {
     let n = request.y0.len();
     let solver = match wrapper.solution.stats.linear_solver {
         Some(LinSolverUsed::Band {

@@ -17,7 +17,7 @@ const REMEDY: &str = "build the solver as the one that made the checkpoint was b
 const BY_HAND: &str = "store y and y' on each rank, away from events, and `solve` from those";
 
 /// What two solvers must agree on, beyond the numbers of variables and parameters.
-struct Shape {
+struct Outline {
     roots: usize,
     quadratures: usize,
     param_sensitivities: usize,
@@ -25,7 +25,7 @@ struct Shape {
     rewritten: bool,
 }
 
-entry!(Shape {
+entry!(Outline {
     roots,
     quadratures,
     param_sensitivities,
@@ -33,7 +33,7 @@ entry!(Shape {
     rewritten
 });
 
-impl Shape {
+impl Outline {
     fn of(options: &Options) -> Result<Self, OutOfMemory> {
         Ok(Self {
             roots: options.roots,
@@ -105,7 +105,7 @@ impl Engine {
             return Err(Error::new(ErrorKind::NotInitialized, message));
         };
         let (options, mut ledger) = (&self.options, Vec::new());
-        Shape::of(options)?.write(&mut ledger)?;
+        Outline::of(options)?.write(&mut ledger)?;
         run.suspend(options)?.write(&mut ledger)?;
         let row = run.row(run.t(), Flag::Success, options);
         Ok(Checkpoint {
@@ -122,7 +122,7 @@ impl Engine {
     pub(super) fn unpack(&self, from: &Checkpoint, times: &[f64]) -> Result<Suspension, Error> {
         self.options.team.refuse("`resume`", BY_HAND)?;
         let (mut ledger, n) = (&from.run[..], from.y.len());
-        let (shape, saved) = <(Shape, Suspension)>::read(&mut ledger)?;
+        let (shape, saved) = <(Outline, Suspension)>::read(&mut ledger)?;
         let lists = [&[from.t][..], &from.y, &from.ydot, &from.params];
         ledger::check(lists.iter().all(|list| first_non_finite(list).is_none()))?;
         ledger::check(ledger.is_empty() && from.ydot.len() == n)?;

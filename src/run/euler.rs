@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::linear::Fresh;
 use crate::memory;
 use crate::problem::{Checked, InitCond, Refusal};
-use crate::start::{Goal, Starter};
+use crate::start::{StartGoal, Starter};
 
 const MAX_ITERATIONS: usize = 6;
 const MAX_ROUNDS: u32 = 12;
@@ -99,7 +99,7 @@ impl Euler {
             return Ok(true);
         }
         let (t, mode, direction, blur) = (guess.t, InitCond::Yp0, size.signum(), 0.0);
-        let goal = Goal {
+        let goal = StartGoal {
             t,
             mode,
             direction,

@@ -1,7 +1,8 @@
 //! Turning a failed call of IDA into an error that names the cause.
 
+use super::messages::pass_on;
 use super::projected;
-use super::stepper::{Breakdown, Stepper, pass_on};
+use super::stepper::{Breakdown, Stepper};
 use crate::diagnose::{self, Evidence};
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags::*;

@@ -1,6 +1,6 @@
 //! Auditing the steps of a run, and keeping the states to which it can go back.
 
-use super::inspector::{Inspector, Limits, Offence, Scene, Spot};
+use super::inspector::{Inspector, Offence, Scene, Spot, Strictness};
 use super::mark::Mark;
 use super::roots::Roots;
 use super::stepper::Stepper;
@@ -12,22 +12,22 @@ const GOLDEN: f64 = 0.618_033_988_749_895;
 /// After this many steps, their size no longer tells of the launch.
 const CALM: u64 = 100;
 /// For the interpolant. Honest runs reach 56, and the faults that we know begin at 18,000.
-const BETWEEN: Limits = Limits {
+const BETWEEN: Strictness = Strictness {
     screen: 10.0,
     verdict: 100.0,
 };
 /// The same after an alarm.
-const VIGILANT: Limits = Limits {
+const VIGILANT: Strictness = Strictness {
     screen: 5.0,
     verdict: 40.0,
 };
 /// For the end of a step, which Newton's method should have left within a third.
-const AT_END: Limits = Limits {
+const AT_END: Strictness = Strictness {
     screen: 1.5,
     verdict: 2.0,
 };
 /// For a single end of a step, with nothing to confirm it.
-const UNCONFIRMED: Limits = Limits {
+const UNCONFIRMED: Strictness = Strictness {
     screen: 5.0,
     verdict: 30.0,
 };
@@ -50,7 +50,7 @@ pub(super) enum Fault {
     Untested,
 }
 
-pub(super) type Finding = Result<Option<Alarm>, Error>;
+pub(super) type Audited = Result<Option<Alarm>, Error>;
 
 #[derive(Default)]
 pub(super) struct Guard {
@@ -140,7 +140,7 @@ impl Guard {
         roots: &Roots,
         end: f64,
         is_new: bool,
-    ) -> Finding {
+    ) -> Audited {
         let (span, before) = (scene.stepper.span(), scene.stepper.span_before());
         let direction = span.size.signum();
         if is_new && Schedule::is_surprise(span.size, before.next) {
@@ -194,7 +194,7 @@ impl Guard {
         scene: &mut Scene<'_, '_>,
         (from, to): (f64, f64),
         spacing: f64,
-    ) -> Finding {
+    ) -> Audited {
         if !self.comb.knows_a_pulse() && !is_blind(scene)? {
             return Ok(None);
         }
@@ -228,7 +228,7 @@ impl Guard {
     }
 
     /// Audits the last step up to `end`: its own end unless that is done, and a point within.
-    pub fn audit(&mut self, scene: &mut Scene<'_, '_>, end: f64) -> Finding {
+    pub fn audit(&mut self, scene: &mut Scene<'_, '_>, end: f64) -> Audited {
         if let Some(alarm) = self.audit_end(scene)? {
             return Ok(Some(alarm));
         }
@@ -246,7 +246,7 @@ impl Guard {
     }
 
     /// Sees whether Newton's method has converged in the last step, unless that is known.
-    fn audit_end(&mut self, scene: &mut Scene<'_, '_>) -> Finding {
+    fn audit_end(&mut self, scene: &mut Scene<'_, '_>) -> Audited {
         let count = scene.stepper.span().count;
         if std::mem::replace(&mut self.ended, count) == count {
             return Ok(None);
@@ -259,7 +259,7 @@ impl Guard {
     /// Audits the state, which is about to become a row. A `firm` one cannot be taken back, so more
     /// of its step is looked at first.
     #[inline]
-    pub fn audit_row(&mut self, scene: &mut Scene<'_, '_>, firm: bool) -> Finding {
+    pub fn audit_row(&mut self, scene: &mut Scene<'_, '_>, firm: bool) -> Audited {
         let (t, span) = (scene.stepper.t(), scene.stepper.span());
         if firm && self.ended != span.count {
             let found = match t == span.end || self.schedule.has_doubled(span.size) {
@@ -281,7 +281,7 @@ impl Guard {
 
     /// Where the equations switch at the very time of a row, it is right for those before.
     #[cold]
-    fn judge_row(&mut self, scene: &mut Scene<'_, '_>, offence: Offence) -> Finding {
+    fn judge_row(&mut self, scene: &mut Scene<'_, '_>, offence: Offence) -> Audited {
         let (t, span) = (scene.stepper.t(), scene.stepper.span());
         let nudge = span.resolution().copysign(span.size);
         let early = Spot::Output(span.clamp(t - nudge));
@@ -293,7 +293,7 @@ impl Guard {
     }
 
     /// Audits a time that the user asks for and the run does not stop at.
-    pub fn audit_aside(&mut self, scene: &mut Scene<'_, '_>, t: f64) -> Finding {
+    pub fn audit_aside(&mut self, scene: &mut Scene<'_, '_>, t: f64) -> Audited {
         let span = scene.stepper.span();
         let nudge = span.resolution().copysign(span.size);
         match self.examine_within(scene, t)? {
@@ -304,7 +304,7 @@ impl Guard {
         }
     }
 
-    fn limits(&self) -> Limits {
+    fn limits(&self) -> Strictness {
         if self.schedule.is_vigilant() {
             VIGILANT
         } else {
@@ -312,7 +312,7 @@ impl Guard {
         }
     }
 
-    fn examine_within(&mut self, scene: &mut Scene<'_, '_>, t: f64) -> Finding {
+    fn examine_within(&mut self, scene: &mut Scene<'_, '_>, t: f64) -> Audited {
         match (self.inspector).examine(scene, Spot::Within(t), self.limits(), false)? {
             Some(offence) => self.classify(scene, t, offence),
             None => Ok(None),
@@ -321,7 +321,7 @@ impl Guard {
 
     /// Tells why the interpolant is off at `t`.
     #[cold]
-    fn classify(&mut self, scene: &mut Scene<'_, '_>, t: f64, offence: Offence) -> Finding {
+    fn classify(&mut self, scene: &mut Scene<'_, '_>, t: f64, offence: Offence) -> Audited {
         let options = scene.problem.options;
         if (options.team).holds_at(offence.variable, |j| scene.stepper.is_untested(j, options)) {
             return Ok(Some(Alarm {
@@ -357,7 +357,7 @@ impl Guard {
     }
 
     /// A small error at the end of a step is an alarm if the step before has the same.
-    fn confirm(&mut self, scene: &mut Scene<'_, '_>, doubt: Option<Offence>) -> Finding {
+    fn confirm(&mut self, scene: &mut Scene<'_, '_>, doubt: Option<Offence>) -> Audited {
         let Some(offence) = doubt else {
             return Ok(None);
         };
@@ -386,7 +386,7 @@ impl Guard {
     fn examine_before(
         &mut self,
         scene: &mut Scene<'_, '_>,
-        limits: Limits,
+        limits: Strictness,
     ) -> Result<Option<(f64, Offence)>, Error> {
         let (t, before) = (scene.stepper.time_before(), scene.stepper.span_before());
         // Up to the barrier, the user may have had other equations.

@@ -40,7 +40,7 @@ pub(super) enum Spot {
 
 /// How strict to be, in tolerances.
 #[derive(Clone, Copy)]
-pub(super) struct Limits {
+pub(super) struct Strictness {
     pub screen: f64,
     pub verdict: f64,
 }
@@ -111,7 +111,7 @@ impl Inspector {
         &mut self,
         scene: &mut Scene<'_, '_>,
         spot: Spot,
-        limits: Limits,
+        limits: Strictness,
     ) -> Result<Option<Offence>, Error> {
         if !self.screen.has_residual() {
             return Ok(None);
@@ -140,7 +140,7 @@ impl Inspector {
         &mut self,
         scene: &mut Scene<'_, '_>,
         spot: Spot,
-        limits: Limits,
+        limits: Strictness,
     ) -> Result<bool, Error> {
         let Scene {
             stepper, problem, ..
@@ -239,7 +239,7 @@ impl Inspector {
         &mut self,
         scene: &mut Scene<'_, '_>,
         spot: Spot,
-        limits: Limits,
+        limits: Strictness,
     ) -> Result<bool, Error> {
         let Scene {
             stepper, problem, ..
@@ -263,7 +263,7 @@ impl Inspector {
         &mut self,
         scene: &mut Scene<'_, '_>,
         spot: Spot,
-        limits: Limits,
+        limits: Strictness,
     ) -> Result<Option<Offence>, Error> {
         let Scene {
             stepper,
@@ -319,7 +319,7 @@ impl Inspector {
         &mut self,
         scene: &mut Scene<'_, '_>,
         spot: Spot,
-        limits: Limits,
+        limits: Strictness,
         anew: bool,
     ) -> Result<Option<Offence>, Error> {
         if is_minute(step_at(spot, scene.stepper), scene.stepper.span().end) {
@@ -334,7 +334,7 @@ impl Inspector {
         &mut self,
         scene: &mut Scene<'_, '_>,
         t: f64,
-        limits: Limits,
+        limits: Strictness,
     ) -> Result<bool, Error> {
         self.measure(scene, Spot::Within(t), limits.screen, false)?;
         Ok(self.screen.has_residual()
@@ -349,7 +349,7 @@ impl Inspector {
         &mut self,
         scene: &mut Scene<'_, '_>,
         (spot, t): (fn(f64) -> Spot, f64),
-        limits: Limits,
+        limits: Strictness,
     ) -> Result<Option<Offence>, Error> {
         if self.examine(scene, spot(t), limits, true)?.is_none() {
             return Ok(None);

@@ -19,6 +19,7 @@ mod history;
 mod inspector;
 mod life_cycle;
 mod mark;
+mod messages;
 mod outputs;
 mod passages;
 mod polish;

@@ -19,12 +19,12 @@ pub(super) trait Outputs {
 }
 
 /// Rows that the user sees only once the run is over.
-pub(super) struct Stored<'s> {
+pub(super) struct StoredRows<'s> {
     pub times: &'s [f64],
     pub recorder: &'s mut Recorder,
 }
 
-impl Outputs for Stored<'_> {
+impl Outputs for StoredRows<'_> {
     fn next_time(&mut self) -> Option<Result<(f64, Finality), Error>> {
         let t = *self.times.get(self.recorder.rows())?;
         let is_last = self.times.last() == Some(&t);

@@ -10,9 +10,9 @@ use crate::results::{Crossing, Flag, RootSensitivity, Row, Solution, Trajectory}
 
 pub(crate) struct Recorder {
     n: usize,
-    values: Rows,
-    roots: Rows,
-    stops: Rows,
+    values: RecordedRows,
+    roots: RecordedRows,
+    stops: RecordedRows,
     crossings: Vec<Vec<Crossing>>,
     root_sensitivities: Vec<Option<RootSensitivity>>,
     /// Quadratures, sensitivities and initial sensitivities, each with its count.
@@ -24,13 +24,13 @@ pub(crate) struct Recorder {
 }
 
 #[derive(Default)]
-struct Rows {
+struct RecordedRows {
     t: Vec<f64>,
     y: Vec<f64>,
     ydot: Vec<f64>,
 }
 
-impl Rows {
+impl RecordedRows {
     fn reserve(&mut self, rows: usize, n: usize) -> Result<(), OutOfMemory> {
         memory::reserve(&mut self.t, rows)?;
         memory::reserve(&mut self.y, rows * n)?;
@@ -85,9 +85,9 @@ impl Recorder {
         }
         let mut recorder = Self {
             n,
-            values: Rows::default(),
-            roots: Rows::default(),
-            stops: Rows::default(),
+            values: RecordedRows::default(),
+            roots: RecordedRows::default(),
+            stops: RecordedRows::default(),
             crossings: Vec::new(),
             root_sensitivities: Vec::new(),
             extras: counts.map(|count| (count, Vec::new())),
@@ -113,7 +113,7 @@ impl Recorder {
 
     /// Keeps the rows of the first `rows` output times, and all events.
     pub fn truncate(&mut self, rows: usize) {
-        let (stored, Rows { t, y, ydot }) = (self.rows(), &mut self.values);
+        let (stored, RecordedRows { t, y, ydot }) = (self.rows(), &mut self.values);
         let extras = self.extras.iter_mut().map(|(_, values)| values);
         for values in [t, y, ydot].into_iter().chain(extras) {
             values.truncate(values.len() / stored.max(1) * rows);

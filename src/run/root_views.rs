@@ -4,7 +4,7 @@ use super::blur::Blur;
 use super::euler::Euler;
 use super::state::State;
 use super::stepper::Stepper;
-use crate::audit::scatter;
+use crate::audit::signed_scatter;
 use crate::error::Error;
 use crate::events::{Junction, Path, Version};
 use crate::memory;
@@ -69,7 +69,7 @@ impl Displaced {
                 let allowed = problem
                     .tolerances
                     .allowed(j, y[j].abs() + (step * yp[j]).abs());
-                let share = allowed * scatter(first + j, direction);
+                let share = allowed * signed_scatter(first + j, direction);
                 self.state.y[j] += NOISE[0] * share;
                 self.state.yp[j] += NOISE[1] * share / step.abs().max(1e-300);
             }
@@ -151,7 +151,8 @@ impl Path for AlongStep<'_, '_> {
                 if rate.abs() < FAINT * error
                     && among.is_none_or(|among| among.binary_search(&j).is_ok())
                 {
-                    (*rate, any_moved) = (*rate + error * scatter(team.first() + j, 0), true);
+                    (*rate, any_moved) =
+                        (*rate + error * signed_scatter(team.first() + j, 0), true);
                 }
             }
             if !team.any(any_moved) {

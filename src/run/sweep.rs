@@ -4,7 +4,7 @@ use super::engine::{Engine, Opening, with_problem};
 use super::handler::handle;
 use super::history::History;
 use super::life_cycle::{ActiveRun, Finality, Goal};
-use super::outputs::{Outputs, Sink, Stored, Streamed};
+use super::outputs::{Outputs, Sink, StoredRows, Streamed};
 use super::recorder::Recorder;
 use super::state::Values;
 use crate::error::Error;
@@ -48,7 +48,7 @@ impl Engine {
         let outcome = self.sweep(
             system,
             opening,
-            &mut Stored {
+            &mut StoredRows {
                 times,
                 recorder: &mut recorder,
             },
@@ -79,7 +79,7 @@ impl Engine {
             has_begun = true;
             let recorder = &mut recorder;
             engine.drive(false, |run, options| {
-                visit(run, system, options, &mut Stored { times, recorder })
+                visit(run, system, options, &mut StoredRows { times, recorder })
             })
         });
         match outcome {

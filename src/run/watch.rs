@@ -1,8 +1,9 @@
 //! What happens after each step: dense output, reports and warnings.
 
 use super::history::History;
+use super::messages::pass_on;
 use super::projected;
-use super::stepper::{Stepper, pass_on};
+use super::stepper::Stepper;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
 use crate::memory::OutOfMemory;

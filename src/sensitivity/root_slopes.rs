@@ -22,7 +22,7 @@ pub(crate) struct RootDifferences {
 }
 
 /// The function of one list: t, y, y' and p.
-struct Function<'f, 'p> {
+struct ListFunction<'f, 'p> {
     problem: &'f mut Checked<'p>,
     index: usize,
     n: usize,
@@ -62,7 +62,7 @@ pub(crate) fn root_slopes(
     steps.extend((0..n).map(|j| size(j) / step.abs()));
     steps.extend((0..at.p.len()).map(|k| 1e-6 * options.param_scale(k)));
     memory::refill_with_zeros(g, options.roots)?;
-    let mut function = Function {
+    let mut function = ListFunction {
         problem,
         index,
         n,
@@ -98,7 +98,7 @@ pub(crate) fn root_slopes(
     Ok((largest_doubt <= 1e-3 * largest_change).then_some(slopes))
 }
 
-impl Function<'_, '_> {
+impl ListFunction<'_, '_> {
     /// With each argument in `block` moved by a multiple of its step. It is NaN outside the domain.
     fn value(
         &mut self,

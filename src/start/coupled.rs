@@ -5,11 +5,11 @@
 //! (A + M/h)⁻¹·M/h is nearly a projector along that null space, and splits each correction into a
 //! change of y' and a change of y. The size of h affects only the speed of convergence.
 
-use super::line::Equations;
+use super::line::StartEquations;
 use super::newton::Newton;
 use super::roles::{Role, Roles, moves};
 use super::site::Site;
-use super::slopes::{Search, Slopes, add, product, slopes};
+use super::slopes::{Search, StartSlopes, add, product, slopes};
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
 use crate::structure::SparseMatrix;
@@ -66,10 +66,10 @@ struct Coupled<'c> {
     guess: &'c [f64],
     share: f64,
     holds_rates: bool,
-    linearised: Option<Linearised>,
+    linearised: Option<CoupledMatrices>,
 }
 
-struct Linearised {
+struct CoupledMatrices {
     /// A + M/h in the coupled columns, and the slope in z or x' in the others.
     matrix: SparseMatrix,
     mass: SparseMatrix,
@@ -112,7 +112,7 @@ impl Coupled<'_> {
     }
 }
 
-impl Equations for Coupled<'_> {
+impl StartEquations for Coupled<'_> {
     fn linearise(
         &mut self,
         site: &mut Site<'_>,
@@ -131,7 +131,7 @@ impl Equations for Coupled<'_> {
             return Ok(None);
         };
         let (
-            Slopes {
+            StartSlopes {
                 mut matrix,
                 rounding,
             },
@@ -141,7 +141,7 @@ impl Equations for Coupled<'_> {
         add(&mut matrix, &mass, |j| speeds[j]);
         let sizes = memory::collected((0..site.n).map(|j| site.allowed(j, state[j])))?;
         let regular = site.factor(&matrix, |j| sizes[j])?;
-        self.linearised = Some(Linearised {
+        self.linearised = Some(CoupledMatrices {
             matrix,
             mass,
             speeds,
@@ -157,7 +157,7 @@ impl Equations for Coupled<'_> {
         change: &mut [f64],
     ) -> Result<bool, Error> {
         let linearised = self.linearised.as_ref().expect("`linearise` comes first");
-        let Linearised {
+        let CoupledMatrices {
             matrix,
             mass,
             speeds,

@@ -16,7 +16,7 @@ const SHARE: f64 = 1e-7;
 const ACCURACY: f64 = 1e-5;
 
 /// The direction of the run, 1 or -1, and the step within which the start was interpolated, or 0.
-pub(super) type Timing = (f64, f64);
+pub(super) type StartTiming = (f64, f64);
 
 /// Finds x' and z, and leaves them as they are in `start` if they are right there. `None` if x
 /// itself breaks a constraint, or the index is too high. An interpolated x is put on its constraints.
@@ -24,7 +24,7 @@ pub(super) fn solve(
     site: &mut Site<'_>,
     roles: &Roles,
     start: &[f64],
-    (direction, blur): Timing,
+    (direction, blur): StartTiming,
 ) -> Result<Option<Vec<f64>>, Error> {
     let (t, n) = (site.t, site.n);
     let unknown = |j: usize| if roles.is_algebraic(j) { j } else { n + j };

@@ -9,7 +9,7 @@ use crate::memory;
 use crate::team::Team;
 
 /// Equations in a state, and the way in which their unknowns move it.
-pub(super) trait Equations {
+pub(super) trait StartEquations {
     /// Gives `false` outside the domain.
     fn residual(&self, site: &mut Site<'_>, state: &[f64], r: &mut [f64]) -> Result<bool, Error> {
         site.residual(state, r)
@@ -73,7 +73,7 @@ impl Line {
     pub fn aim(
         &mut self,
         site: &mut Site<'_>,
-        equations: &mut dyn Equations,
+        equations: &mut dyn StartEquations,
         state: &[f64],
     ) -> Result<bool, Error> {
         let Some(rounding) = equations.linearise(site, state, &self.r)? else {
@@ -96,7 +96,7 @@ impl Line {
     pub fn search(
         &mut self,
         site: &mut Site<'_>,
-        equations: &dyn Equations,
+        equations: &dyn StartEquations,
         state: &[f64],
         [first, least]: [f64; 2],
         bold: bool,
@@ -122,7 +122,7 @@ impl Line {
     }
 
     /// Computes the residual and the next correction at the trial.
-    fn look(&mut self, site: &mut Site<'_>, equations: &dyn Equations) -> Result<bool, Error> {
+    fn look(&mut self, site: &mut Site<'_>, equations: &dyn StartEquations) -> Result<bool, Error> {
         Ok(equations.residual(site, &self.trial, &mut self.r)?
             && equations.correction(site, &self.trial, &self.r, &mut self.next)?)
     }
@@ -132,7 +132,7 @@ impl Line {
     fn place(
         &mut self,
         site: &mut Site<'_>,
-        equations: &dyn Equations,
+        equations: &dyn StartEquations,
         state: &[f64],
         damping: f64,
     ) -> Result<(), Error> {

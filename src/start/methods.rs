@@ -1,11 +1,11 @@
 //! The order in which the methods are tried.
 
-use super::hidden::Timing;
+use super::hidden::StartTiming;
 use super::line::KEPT;
 use super::newton::Newton;
 use super::plain::Plain;
 use super::roles::{Roles, moves};
-use super::screen::{LOOSE, Rates, Screen};
+use super::screen::{LOOSE, Rates, StartScreen};
 use super::site::Site;
 use super::slopes::{Search, slopes};
 use super::{coupled, hidden, pseudo_time};
@@ -13,7 +13,7 @@ use crate::error::Error;
 use crate::memory;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Method {
+pub(crate) enum StartMethod {
     Newton,
     /// Newton's method, keeping ∂F/∂y'·y.
     Coupled,
@@ -27,7 +27,7 @@ pub(crate) enum Method {
     Search,
 }
 
-impl Method {
+impl StartMethod {
     /// For `Recovery::note`.
     pub fn remedy(self) -> &'static str {
         match self {
@@ -48,7 +48,7 @@ impl Method {
 
 pub(super) struct Found {
     pub state: Vec<f64>,
-    pub method: Method,
+    pub method: StartMethod,
 }
 
 pub(super) struct Methods<'m, 's> {
@@ -74,7 +74,7 @@ impl Methods<'_, '_> {
         };
         let (newton, rates) = (Newton::new(true), Rates::Given);
         let budget = self.site.budget;
-        let direct = self.direct(newton, &unknowns, &start, (rates, Method::Newton))?;
+        let direct = self.direct(newton, &unknowns, &start, (rates, StartMethod::Newton))?;
         let (n, team, iterations) = (self.site.n, self.site.team, budget - self.site.budget);
         let is_plain = |found: &Found| {
             let is_close =
@@ -89,7 +89,7 @@ impl Methods<'_, '_> {
         }
         // From far away, Newton's path can pass by the steady state that the problem would go to.
         let state = self.settle(&unknowns, &start)?;
-        match (direct, self.accept(state, rates, Method::PseudoTime)?) {
+        match (direct, self.accept(state, rates, StartMethod::PseudoTime)?) {
             (Some(direct), Some(settled)) if self.is_nearer(&settled.state, &direct.state) => {
                 Ok(Some(settled))
             }
@@ -123,12 +123,12 @@ impl Methods<'_, '_> {
         &mut self,
         roles: &Roles,
         start: &[f64],
-        time: Timing,
+        time: StartTiming,
     ) -> Result<Option<Found>, Error> {
         let (newton, rates) = (Newton::new(roles.linear_in_rates), Rates::Accurate);
         if roles.has_hidden_constraints {
             let state = hidden::solve(self.site, roles, start, time)?;
-            if let Some(found) = self.accept(state, rates, Method::Differentiated)? {
+            if let Some(found) = self.accept(state, rates, StartMethod::Differentiated)? {
                 return Ok(Some(found));
             }
         }
@@ -148,7 +148,7 @@ impl Methods<'_, '_> {
             return Ok(found);
         }
         let unknowns = roles.moves(0.0)?;
-        match self.direct(newton, &unknowns, start, (rates, Method::Newton))? {
+        match self.direct(newton, &unknowns, start, (rates, StartMethod::Newton))? {
             None => self.search(newton, &unknowns, start, rates),
             found => Ok(found),
         }
@@ -158,7 +158,7 @@ impl Methods<'_, '_> {
         &mut self,
         roles: &Roles,
         start: &[f64],
-        time: Timing,
+        time: StartTiming,
     ) -> Result<Option<Found>, Error> {
         let state = coupled::solve(self.site, roles, [self.guess, start])?;
         // No equation holds the rates within the null space, yet a first step needs them.
@@ -168,11 +168,11 @@ impl Methods<'_, '_> {
             )
         {
             let better = hidden::solve(self.site, roles, consistent, time)?;
-            if let Some(found) = self.accept(better, Rates::Accurate, Method::Coupled)? {
+            if let Some(found) = self.accept(better, Rates::Accurate, StartMethod::Coupled)? {
                 return Ok(Some(found));
             }
         }
-        self.accept(state, Rates::Accurate, Method::Coupled)
+        self.accept(state, Rates::Accurate, StartMethod::Coupled)
     }
 
     /// The guess, or failing that the first variation on it, at which the residual exists.
@@ -214,7 +214,7 @@ impl Methods<'_, '_> {
         newton: Newton,
         unknowns: &[f64],
         start: &[f64],
-        (rates, method): (Rates, Method),
+        (rates, method): (Rates, StartMethod),
     ) -> Result<Option<Found>, Error> {
         let state = self.newton(newton, unknowns, start)?;
         let Some(found) = self.accept(state, rates, method)? else {
@@ -240,14 +240,14 @@ impl Methods<'_, '_> {
         turned
             .into_iter()
             .for_each(|j| state[j] = KEPT * self.guess[j]);
-        self.keeping_signs(unknowns, state, (rates, Method::Signs))
+        self.keeping_signs(unknowns, state, (rates, StartMethod::Signs))
     }
 
     fn keeping_signs(
         &mut self,
         unknowns: &[f64],
         mut state: Vec<f64>,
-        (rates, method): (Rates, Method),
+        (rates, method): (Rates, StartMethod),
     ) -> Result<Option<Found>, Error> {
         let equations = &mut Plain::new(unknowns, None);
         let solved = Newton::new(true).solve_keeping_signs(self.site, equations, &mut state)?;
@@ -330,7 +330,7 @@ impl Methods<'_, '_> {
         if let Some(rival) = self.rival {
             return self.turn_back(unknowns, rival, rates);
         }
-        let how = (rates, Method::Search);
+        let how = (rates, StartMethod::Search);
         if let Some(found) = self.keeping_signs(unknowns, memory::copied(start)?, how)? {
             return Ok(Some(found));
         }
@@ -347,7 +347,7 @@ impl Methods<'_, '_> {
             ..newton
         };
         let state = self.newton(bold, unknowns, start)?;
-        if let Some(found) = self.accept(state, rates, Method::Search)? {
+        if let Some(found) = self.accept(state, rates, StartMethod::Search)? {
             return Ok(Some(found));
         }
         let (start, mut r) = (
@@ -363,7 +363,7 @@ impl Methods<'_, '_> {
         for step in [1e-3, -1e-3] {
             let state =
                 pseudo_time::relax(self.site, unknowns, &mass.matrix, &start, (newton, step))?;
-            if let Some(found) = self.accept(state, rates, Method::Search)? {
+            if let Some(found) = self.accept(state, rates, StartMethod::Search)? {
                 return Ok(Some(found));
             }
         }
@@ -375,14 +375,14 @@ impl Methods<'_, '_> {
         &mut self,
         state: Option<Vec<f64>>,
         rates: Rates,
-        method: Method,
+        method: StartMethod,
     ) -> Result<Option<Found>, Error> {
-        let (Some(state), mut screen) = (state, Screen::default()) else {
+        let (Some(state), mut screen) = (state, StartScreen::default()) else {
             return Ok(None);
         };
         // Far from the guess, the tolerances of vast values can explain any residual.
         let share = match method {
-            Method::Search | Method::Signs => 1e-9,
+            StartMethod::Search | StartMethod::Signs => 1e-9,
             _ => LOOSE,
         };
         let is_sound = self

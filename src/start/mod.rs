@@ -13,4 +13,4 @@ mod site;
 mod slopes;
 mod starter;
 
-pub(crate) use starter::{Goal, Starter, Verdict};
+pub(crate) use starter::{Ruling, StartGoal, Starter};

@@ -1,7 +1,7 @@
 //! Newton's method, damped so that it follows the path from the guess along which all residuals
 //! shrink in proportion. That path crosses no fold and no pole, so it defines the guess's branch.
 
-use super::line::{Equations, KEPT, Line, crosses};
+use super::line::{KEPT, Line, StartEquations, crosses};
 use super::site::Site;
 use crate::error::Error;
 use crate::memory;
@@ -34,7 +34,7 @@ impl Newton {
     pub fn solve(
         self,
         site: &mut Site<'_>,
-        equations: &mut dyn Equations,
+        equations: &mut dyn StartEquations,
         state: &mut Vec<f64>,
     ) -> Result<bool, Error> {
         let (team, mut line) = (site.team, Line::new(site.n)?);
@@ -97,7 +97,7 @@ impl Newton {
     pub fn solve_keeping_signs(
         self,
         site: &mut Site<'_>,
-        equations: &mut dyn Equations,
+        equations: &mut dyn StartEquations,
         state: &mut [f64],
     ) -> Result<bool, Error> {
         let (n, mut line) = (site.n, Line::new(site.n)?);

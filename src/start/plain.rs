@@ -1,8 +1,8 @@
 //! F = 0 in one unknown per variable: its value, its rate, or both in a fixed ratio.
 
-use super::line::Equations;
+use super::line::StartEquations;
 use super::site::Site;
-use super::slopes::{Search, Slopes, add, product, slopes};
+use super::slopes::{Search, StartSlopes, add, product, slopes};
 use crate::error::Error;
 use crate::memory;
 use crate::structure::SparseMatrix;
@@ -37,7 +37,7 @@ impl<'p> Plain<'p> {
     }
 }
 
-impl Equations for Plain<'_> {
+impl StartEquations for Plain<'_> {
     fn residual(&self, site: &mut Site<'_>, state: &[f64], r: &mut [f64]) -> Result<bool, Error> {
         let inside = site.residual(state, r)?;
         if let Some(Inertia { mass, from, step }) = self.inertia {
@@ -61,7 +61,7 @@ impl Equations for Plain<'_> {
         let Some(found) = slopes(site, (state, &own), self.moves, Search::Regular)? else {
             return Ok(None);
         };
-        let Slopes {
+        let StartSlopes {
             mut matrix,
             rounding,
         } = found;

@@ -11,7 +11,7 @@ pub(super) const LOOSE: f64 = 0.1;
 /// A state, the residual there, and a place for trials. The vectors last, since every restart
 /// comes here.
 #[derive(Default)]
-pub(super) struct Screen {
+pub(super) struct StartScreen {
     state: Vec<f64>,
     r: Vec<f64>,
     trial: Vec<f64>,
@@ -32,7 +32,7 @@ pub(super) enum Rates {
     Harmless,
 }
 
-impl Screen {
+impl StartScreen {
     pub fn state(&self) -> &[f64] {
         &self.state
     }

@@ -16,7 +16,7 @@ const MAX_ROUNDS: usize = 11;
 /// A change counts as seen if it is this many times the rounding of its equation.
 const VISIBLE: f64 = 1e3;
 
-pub(super) struct Slopes {
+pub(super) struct StartSlopes {
     pub matrix: SparseMatrix,
     /// How far rounding may move each residual.
     pub rounding: Vec<f64>,
@@ -37,7 +37,7 @@ pub(super) fn slopes(
     (state, r): (&[f64], &[f64]),
     moves: &[f64],
     search: Search,
-) -> Result<Option<Slopes>, Error> {
+) -> Result<Option<StartSlopes>, Error> {
     let n = site.n;
     // The entry of the state that sets the size of a column's step.
     let lead = |j: usize| if moves[j] != 0.0 { j } else { n + j };
@@ -101,7 +101,7 @@ pub(super) fn slopes(
         matrix = merged;
         rounding = rounding_with(site, &matrix)?;
     }
-    Ok(Some(Slopes { matrix, rounding }))
+    Ok(Some(StartSlopes { matrix, rounding }))
 }
 
 /// A rough size of the terms in each equation, including those of variables that stay as they are.

@@ -1,8 +1,8 @@
 //! Whether the values of `IDACalcIC` stand, and what replaces them if not.
 
-use super::methods::{Found, Method, Methods, TAME};
+use super::methods::{Found, Methods, StartMethod, TAME};
 use super::roles::{Role, Roles, moves};
-use super::screen::{LOOSE, Rates, Screen};
+use super::screen::{LOOSE, Rates, StartScreen};
 use super::site::{Site, Tools};
 use crate::error::{Error, ErrorKind};
 use crate::memory;
@@ -10,7 +10,7 @@ use crate::names::Number;
 use crate::problem::{Checked, InitCond};
 
 #[derive(Clone, Copy)]
-pub(crate) struct Goal {
+pub(crate) struct StartGoal {
     pub t: f64,
     pub mode: InitCond,
     /// 1 or -1: the side of `t` on which the equations may be evaluated.
@@ -19,7 +19,7 @@ pub(crate) struct Goal {
     pub blur: f64,
 }
 
-pub(crate) enum Verdict {
+pub(crate) enum Ruling {
     /// IDA's values stand, or else its failure does.
     Upheld,
     /// With what was wrong, and what was done.
@@ -32,7 +32,7 @@ pub(crate) enum Verdict {
 #[derive(Default)]
 pub(crate) struct Starter {
     tools: Tools,
-    screen: Screen,
+    screen: StartScreen,
     guess: Vec<f64>,
     /// The equations that seemed to be constraints when the index was last found to be 1.
     cleared: Option<Vec<usize>>,
@@ -80,11 +80,11 @@ impl Starter {
     pub fn review(
         &mut self,
         problem: &mut Checked<'_>,
-        goal: Goal,
+        goal: StartGoal,
         guess: (&[f64], &[f64]),
         (y, yp): (&mut [f64], &mut [f64]),
         failed: bool,
-    ) -> Result<Verdict, Error> {
+    ) -> Result<Ruling, Error> {
         self.keep_guess(guess)?;
         let (n, marks) = (y.len(), &problem.options.algebraic);
         let site = &mut Site::new(problem.reborrow(), &mut self.tools, goal.t, n);
@@ -107,7 +107,7 @@ impl Starter {
             doubt = is_new.then_some(Doubt::Index);
         }
         let Some(doubt) = doubt else {
-            return Ok(Verdict::Upheld);
+            return Ok(Ruling::Upheld);
         };
 
         let is_solution = matches!(doubt, Doubt::Branch | Doubt::Index);
@@ -134,12 +134,12 @@ impl Starter {
         }
         let (fault, rank) = match found {
             Some(found) if !failed && doubt != Doubt::Unmet && agree(site, y, &found.state) => {
-                return Ok(Verdict::Upheld);
+                return Ok(Ruling::Upheld);
             }
             Some(found) => {
-                let is_index = is_solution && found.method == Method::Differentiated;
+                let is_index = is_solution && found.method == StartMethod::Differentiated;
                 let trouble = if is_index { Doubt::Index } else { doubt }.trouble();
-                return Ok(Verdict::Replaced(trouble, deliver(&found, (y, yp))));
+                return Ok(Ruling::Replaced(trouble, deliver(&found, (y, yp))));
             }
             None if doubt == Doubt::Marks => (doubt.trouble().to_owned(), None),
             None if doubt == Doubt::Unmet => {
@@ -149,7 +149,7 @@ impl Starter {
                     Rates::Harmless
                 };
                 let Some(equation) = screen.unmet(site, rates, LOOSE)? else {
-                    return Ok(Verdict::Upheld);
+                    return Ok(Ruling::Upheld);
                 };
                 let name =
                     equation.describe("equation", |i| site.problem.options.names.equation(i));
@@ -158,11 +158,11 @@ impl Starter {
                     equation.rank,
                 )
             }
-            None => return Ok(Verdict::Upheld),
+            None => return Ok(Ruling::Upheld),
         };
         let t = Number(goal.t);
         let message = format!("could not compute consistent initial values: at t = {t}, {fault}");
-        Ok(Verdict::Refused(
+        Ok(Ruling::Refused(
             Error::new(ErrorKind::InitCond, message).on_rank(rank),
         ))
     }
@@ -172,7 +172,7 @@ impl Starter {
     pub fn complete(
         &mut self,
         problem: &mut Checked<'_>,
-        goal: Goal,
+        goal: StartGoal,
         (y, yp): (&mut [f64], &mut [f64]),
     ) -> Result<bool, Error> {
         self.keep_guess((y, yp))?;
@@ -193,7 +193,7 @@ impl Starter {
 
 fn doubt_values(
     site: &mut Site<'_>,
-    screen: &mut Screen,
+    screen: &mut StartScreen,
     mode: InitCond,
     guess: &[f64],
 ) -> Result<Option<Doubt>, Error> {
@@ -226,7 +226,7 @@ fn doubt_values(
 /// Solves, unless `marks` call a variable a guess that no equation can determine.
 fn find(
     methods: &mut Methods<'_, '_>,
-    goal: Goal,
+    goal: StartGoal,
     marks: &[usize],
 ) -> Result<(Option<Found>, Option<Roles>), Error> {
     if goal.mode == InitCond::Y0 {
@@ -264,7 +264,7 @@ fn has_moved_a_state(
     [guess, solution]: [&[f64]; 2],
 ) -> Result<bool, Error> {
     let moved = memory::indices(site.n, |j| roles.is_algebraic(j) && solution[j] != guess[j])?;
-    let mut screen = Screen::default();
+    let mut screen = StartScreen::default();
     screen.load(site, solution.split_at(site.n))?;
     screen.uses_rates(site, &moved)
 }

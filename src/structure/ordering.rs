@@ -7,7 +7,7 @@ use crate::memory::{self, OutOfMemory};
 pub(crate) fn reverse_cuthill_mckee(pattern: &Pattern) -> Result<Vec<u32>, OutOfMemory> {
     let n = pattern.dim();
     let both_ways = pattern.entries().flat_map(|(i, j)| [(i, j), (j, i)]);
-    let mut search = Search {
+    let mut search = BreadthFirst {
         graph: Pattern::from_entries(n, both_ways)?,
         seen: memory::filled(false, n)?,
         order: memory::with_capacity(n)?,
@@ -25,13 +25,13 @@ pub(crate) fn reverse_cuthill_mckee(pattern: &Pattern) -> Result<Vec<u32>, OutOf
 }
 
 /// Breadth-first search of an undirected graph.
-struct Search {
+struct BreadthFirst {
     graph: Pattern,
     seen: Vec<bool>,
     order: Vec<u32>,
 }
 
-impl Search {
+impl BreadthFirst {
     /// Appends the component of `root`, from a node at its rim: the levels are then many and narrow.
     fn order_component(&mut self, root: u32) {
         let begin = self.order.len();

@@ -13,7 +13,7 @@ use crate::memory::{self, OutOfMemory};
 pub(super) const ROUNDING: f64 = 1e-11;
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct Coefficient {
     column: usize,
     value: f64,
     /// The largest number that went into `value`.
@@ -42,7 +42,7 @@ impl Elimination {
         let mut rows_of = memory::filled(Vec::new(), column_count)?;
         for (row, column, value) in entries.filter(|entry| entry.2 != 0.0) {
             let size = value.abs();
-            let entry = Entry {
+            let entry = Coefficient {
                 column,
                 value,
                 size,
@@ -58,7 +58,7 @@ impl Elimination {
                 largest[entry.column] = (entry.size / scale).max(largest[entry.column]);
             }
         }
-        let weight = |entry: &Entry| entry.value.abs() / largest[entry.column];
+        let weight = |entry: &Coefficient| entry.value.abs() / largest[entry.column];
 
         const WAITING: usize = usize::MAX;
         let mut done = Self {
@@ -124,16 +124,16 @@ impl Elimination {
 
 /// Adds `factor` times `row` to `target`, and reports each column that is new to it.
 fn add(
-    target: &mut Vec<Entry>,
+    target: &mut Vec<Coefficient>,
     factor: f64,
-    row: &[Entry],
-    sum: &mut Vec<Entry>,
+    row: &[Coefficient],
+    sum: &mut Vec<Coefficient>,
     mut fill: impl FnMut(usize) -> Result<(), OutOfMemory>,
 ) -> Result<(), OutOfMemory> {
     sum.clear();
     memory::reserve(sum, target.len() + row.len())?;
     let mut old = target.iter().copied().peekable();
-    for &Entry {
+    for &Coefficient {
         column,
         value,
         size,
@@ -144,7 +144,7 @@ fn add(
         if before.is_none() {
             fill(column)?;
         }
-        sum.push(Entry {
+        sum.push(Coefficient {
             column,
             value: before.map_or(0.0, |entry| entry.value) + factor * value,
             size: (before.map_or(0.0, |entry| entry.size)).max(factor.abs() * size),

@@ -1,6 +1,6 @@
 //! The analysis of a model, kept from run to run, and what is done with it.
 
-use super::consistency::{Leeway, Newton, Stuck, Workspace};
+use super::consistency::{FollowerNewton, Leeway, Stuck, Workspace};
 use super::recording::{Code, Form, Transcript};
 use super::system::{Addresses, Follower, Snag};
 use super::wording;
@@ -186,8 +186,8 @@ impl Reduction {
         Err(Error::new(ErrorKind::Unsupported, message))
     }
 
-    fn newton<'n>(&'n mut self, setting: Setting<'n>) -> Newton<'n> {
-        Newton {
+    fn newton<'n>(&'n mut self, setting: Setting<'n>) -> FollowerNewton<'n> {
+        FollowerNewton {
             follower: &mut self.follower,
             work: &mut self.work,
             options: setting.options,

@@ -17,11 +17,11 @@ use crate::problem::{
 use crate::results::Structure;
 
 /// Writes the outputs of a [`Form`] from the user data, t, y, y' and p.
-type Outputs<D> =
+type OutputFn<D> =
     fn(&D, Form, Symbol, &[Symbol], &[Symbol], &[Symbol], &mut [Symbol]) -> anyhow::Result<()>;
 
 pub(crate) struct Reduced<D> {
-    outputs: Outputs<D>,
+    outputs: OutputFn<D>,
     run: Standing,
 }
 
@@ -56,7 +56,7 @@ macro_rules! code {
 }
 
 impl<D> Reduced<D> {
-    pub fn new(form: Form, outputs: Outputs<D>) -> Self {
+    pub fn new(form: Form, outputs: OutputFn<D>) -> Self {
         let run = Standing {
             form,
             reduction: None,

@@ -1,7 +1,7 @@
 //! Directions, pull-backs and objectives against derivatives worked out by hand.
 
 use super::model;
-use crate::autodiff::{Differentiable, Point, Seed, Tangents, Tape, Term};
+use crate::autodiff::{Differentiable, ObjectiveTerm, Point, Seed, Tangents, Tape};
 use crate::{Objective, Scalar};
 
 const AT: Point = Point {
@@ -71,7 +71,10 @@ fn one_recording_serves_many_pull_backs_with_objectives_between() {
             let value = tape.objective(&Cost, term, AT.t, AT.y, AT.p, &mut y, &mut p);
             (value.unwrap(), y, p)
         };
-        assert_eq!(term(Term::AtOutput(1)), (650.0, [0.0, 260.0], [50.0, 0.0]));
-        assert_eq!(term(Term::Integrand), (0.0, [0.0; 2], [0.0; 2]));
+        assert_eq!(
+            term(ObjectiveTerm::AtOutput(1)),
+            (650.0, [0.0, 260.0], [50.0, 0.0])
+        );
+        assert_eq!(term(ObjectiveTerm::Integrand), (0.0, [0.0; 2], [0.0; 2]));
     }
 }

@@ -25,12 +25,12 @@ impl Estimate {
 }
 
 /// ∂F/∂y or ∂F/∂y'. At a kink, the error of an entry covers the slopes on both sides.
-pub(crate) struct Partial {
+pub(crate) struct PartialMatrix {
     pub pattern: Pattern,
     pub estimates: Vec<Estimate>,
 }
 
-impl Partial {
+impl PartialMatrix {
     pub fn entries(&self) -> impl Iterator<Item = ((usize, usize), Estimate)> {
         self.pattern.entries().zip(self.estimates.iter().copied())
     }

@@ -1,6 +1,6 @@
 //! The derivatives of a model.
 
-use super::estimate::{Estimate, Partial};
+use super::estimate::{Estimate, PartialMatrix};
 use crate::autodiff::{Point, Weights, scatter};
 use crate::derivatives::SparseJacobian;
 use crate::diagnose::sampler::Sampler;
@@ -17,7 +17,7 @@ pub(super) fn partial(
     sampler: &mut Sampler<'_>,
     part: JacobianPart,
     pattern: Pattern,
-) -> Result<Partial, Error> {
+) -> Result<PartialMatrix, Error> {
     let (at, n) = (sampler.at, sampler.dim());
     let (ones, zeros) = (memory::filled(1.0, n)?, memory::filled(0.0, n)?);
     let (y, yp) = match part {
@@ -62,5 +62,5 @@ pub(super) fn partial(
             }
         }
     }
-    Ok(Partial { pattern, estimates })
+    Ok(PartialMatrix { pattern, estimates })
 }

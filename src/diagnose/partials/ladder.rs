@@ -4,7 +4,7 @@
 //! either side. Curvature, a kink and rounding all make those four differ, so their spread bounds
 //! the error. Columns that share no row move together.
 
-use super::estimate::{Estimate, Partial};
+use super::estimate::{Estimate, PartialMatrix};
 use crate::diagnose::sampler::{Sampler, inwards};
 use crate::error::Error;
 use crate::finding::JacobianPart;
@@ -39,7 +39,7 @@ pub(super) fn partial(
     part: JacobianPart,
     pattern: Pattern,
     noise: &[f64],
-) -> Result<Partial, Error> {
+) -> Result<PartialMatrix, Error> {
     let (at, n, base) = (sampler.at, sampler.dim(), sampler.values(part));
     let colouring = Colouring::new(&pattern, n)?;
     let mut estimates = memory::filled(Estimate::UNKNOWN, pattern.len())?;
@@ -79,7 +79,7 @@ pub(super) fn partial(
             }
         }
     }
-    Ok(Partial { pattern, estimates })
+    Ok(PartialMatrix { pattern, estimates })
 }
 
 fn is_settled(estimate: &Estimate) -> bool {

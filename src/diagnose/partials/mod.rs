@@ -4,7 +4,7 @@ mod estimate;
 mod exact;
 mod ladder;
 
-pub(super) use estimate::{Estimate, Partial};
+pub(super) use estimate::{Estimate, PartialMatrix};
 
 use super::sampler::Sampler;
 use crate::error::Error;
@@ -44,7 +44,7 @@ fn probe(
 pub(super) fn partials(
     sampler: &mut Sampler<'_>,
     patterns: Dependencies,
-) -> Result<[Partial; 2], Error> {
+) -> Result<[PartialMatrix; 2], Error> {
     if sampler.problem.system.provided().model {
         return Ok([
             exact::partial(sampler, JacobianPart::Y, patterns.y)?,

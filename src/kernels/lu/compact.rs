@@ -2,7 +2,7 @@
 
 use super::discovery::{Discovery, NoLists};
 use super::input::Input;
-use super::lists::{Entry, Lists};
+use super::lists::{ListEntry, Lists};
 use crate::memory::{self, OutOfMemory};
 
 pub(super) struct Compact {
@@ -58,7 +58,11 @@ impl Compact {
         let mut seen = 0;
         for (i, &row) in self.discovery.row_at[..n].iter().enumerate() {
             let (left, right) = (self.l.list(i).iter(), self.u.list(i).iter());
-            seen += input.row(row, left.chain(right).map(Entry::index).chain([i]), work);
+            seen += input.row(
+                row,
+                left.chain(right).map(ListEntry::index).chain([i]),
+                work,
+            );
 
             for entry in self.l.list_mut(i) {
                 let k = entry.index();
@@ -105,7 +109,7 @@ impl Compact {
 #[inline(always)]
 fn subtract_row<'a>(
     mut sum: f64,
-    row: impl Iterator<Item = &'a Entry>,
+    row: impl Iterator<Item = &'a ListEntry>,
     x: &[f64],
     latest: (usize, f64),
 ) -> f64 {

@@ -2,7 +2,7 @@
 //! time. An entry that cancels to zero stays listed, so that the lists suit the next matrix too.
 
 use super::input::Input;
-use super::lists::{Entry, Lists};
+use super::lists::{ListEntry, Lists};
 use crate::memory::{self, OutOfMemory};
 
 /// Why there are no factors.
@@ -85,10 +85,10 @@ impl Discovery {
                 touched[word] &= touched[word] - 1;
                 let value = std::mem::take(&mut work[row_at[place]]);
                 if place >= j {
-                    self.l.entries.push(Entry::new(row_at[place], value));
+                    self.l.entries.push(ListEntry::new(row_at[place], value));
                     continue;
                 }
-                self.u.entries.push(Entry::new(place, value));
+                self.u.entries.push(ListEntry::new(place, value));
                 for multiplier in self.l.list(place) {
                     let row = multiplier.index();
                     if work[row] == 0.0 {

@@ -14,10 +14,10 @@ pub(crate) struct LeanLu {
     isa: Isa,
     /// The smaller of the band and the whole matrix.
     layout: Layout,
-    form: Form,
+    form: LeanForm,
 }
 
-enum Form {
+enum LeanForm {
     /// With the transposed matrix, and where each value of the matrix goes in it.
     Lists(Box<Compact>, SparseMatrix, Vec<usize>),
     Stored(Box<StoredLu>, Vec<f64>),
@@ -34,7 +34,7 @@ impl LeanLu {
         };
         let width = lower + upper + 1;
         if 2 * pattern.len() >= n * width {
-            let form = Form::stored(n, layout, isa)?;
+            let form = LeanForm::stored(n, layout, isa)?;
             return Ok(Self { isa, layout, form });
         }
         let transpose = SparseMatrix::zeros(pattern.transposed()?)?;
@@ -45,7 +45,7 @@ impl LeanLu {
                 .filter_map(|(i, j)| transpose.pattern.position(j, i)),
         );
         let lists = Compact::new(n, (n / 8).min(width / 3))?;
-        let form = Form::Lists(Box::new(lists), transpose, places);
+        let form = LeanForm::Lists(Box::new(lists), transpose, places);
         Ok(Self { isa, layout, form })
     }
 
@@ -53,7 +53,7 @@ impl LeanLu {
     pub fn factor(&mut self, matrix: &SparseMatrix) -> Result<bool, OutOfMemory> {
         let n = matrix.pattern.dim();
         match &mut self.form {
-            Form::Lists(lists, transpose, places) => {
+            LeanForm::Lists(lists, transpose, places) => {
                 for (&place, &value) in places.iter().zip(&matrix.values) {
                     transpose.values[place] = value;
                 }
@@ -61,12 +61,12 @@ impl LeanLu {
                     Ok(()) => Ok(true),
                     Err(NoLists::Singular) => Ok(false),
                     Err(NoLists::TooFull) => {
-                        self.form = Form::stored(n, self.layout, self.isa)?;
+                        self.form = LeanForm::stored(n, self.layout, self.isa)?;
                         self.factor(matrix)
                     }
                 }
             }
-            Form::Stored(lu, storage) => {
+            LeanForm::Stored(lu, storage) => {
                 storage.fill(0.0);
                 for j in 0..n {
                     let origin = self.layout.origin(n, j);
@@ -79,17 +79,17 @@ impl LeanLu {
 
     pub fn solve(&mut self, b: &[f64], x: &mut [f64]) {
         match &mut self.form {
-            Form::Lists(lists, ..) if lists.has_factors() => {
+            LeanForm::Lists(lists, ..) if lists.has_factors() => {
                 x.copy_from_slice(b);
                 lists.solve(x);
             }
-            Form::Lists(..) => x.fill(f64::NAN),
-            Form::Stored(lu, storage) => lu.solve(storage, Some(b), x),
+            LeanForm::Lists(..) => x.fill(f64::NAN),
+            LeanForm::Stored(lu, storage) => lu.solve(storage, Some(b), x),
         }
     }
 }
 
-impl Form {
+impl LeanForm {
     fn stored(n: usize, layout: Layout, isa: Isa) -> Result<Self, OutOfMemory> {
         let storage = memory::filled(0.0, layout.len(n))?;
         Ok(Self::Stored(

@@ -3,14 +3,14 @@
 use crate::memory::{self, OutOfMemory};
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Entry {
+pub(super) struct ListEntry {
     pub value: f64,
     index: u32,
     /// In L: its row stood above the pivot's, and so would have won a tie with it.
     pub wins_tie: bool,
 }
 
-impl Entry {
+impl ListEntry {
     /// `index` is a row or column of a matrix stored dense, so it fits.
     #[inline(always)]
     pub fn new(index: usize, value: f64) -> Self {
@@ -30,7 +30,7 @@ impl Entry {
 /// One list for each row or each column, without the diagonal.
 pub(super) struct Lists {
     pub starts: Vec<usize>,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ListEntry>,
 }
 
 impl Lists {
@@ -42,17 +42,17 @@ impl Lists {
     }
 
     #[inline(always)]
-    pub fn list(&self, k: usize) -> &[Entry] {
+    pub fn list(&self, k: usize) -> &[ListEntry] {
         &self.entries[self.starts[k]..self.starts[k + 1]]
     }
 
     #[inline(always)]
-    pub fn list_mut(&mut self, k: usize) -> &mut [Entry] {
+    pub fn list_mut(&mut self, k: usize) -> &mut [ListEntry] {
         &mut self.entries[self.starts[k]..self.starts[k + 1]]
     }
 
     #[inline(always)]
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &[Entry]> + ExactSizeIterator {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &[ListEntry]> + ExactSizeIterator {
         self.starts
             .array_windows()
             .map(|&[start, end]| &self.entries[start..end])
@@ -67,7 +67,7 @@ impl Lists {
         let len = columns.entries.len();
         self.entries.clear();
         memory::reserve(&mut self.entries, len)?;
-        self.entries.resize(len, Entry::default());
+        self.entries.resize(len, ListEntry::default());
         let (starts, entries) = (&mut self.starts[..], &mut self.entries[..]);
         starts.fill(0);
         for entry in &columns.entries {
@@ -82,7 +82,7 @@ impl Lists {
             for entry in column {
                 let start = &mut starts[place(entry.index())];
                 *start -= 1;
-                entries[*start] = Entry {
+                entries[*start] = ListEntry {
                     index: index as u32,
                     ..*entry
                 };

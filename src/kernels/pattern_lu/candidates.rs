@@ -6,7 +6,7 @@
 use super::factors::{FactorError, Factors, SOLVES_PER_FACTOR};
 #[cfg(feature = "sparse")]
 use super::sparse::Analysis;
-use super::{inverse::dense_factors, stored::Stored};
+use super::{inverse::dense_factors, stored::DenseOrBand};
 use crate::jacobian::Layout;
 use crate::kernels::Isa;
 use crate::results::LinSolverUsed;
@@ -75,7 +75,7 @@ impl Candidate {
         let n = pattern.dim();
         match self {
             Self::Stored(layout, places) => {
-                let lu = Stored::new(n, layout, places, isa)?;
+                let lu = DenseOrBand::new(n, layout, places, isa)?;
                 Ok(match layout {
                     Layout::Dense => dense_factors(n, lu, isa),
                     Layout::Band { .. } => Box::new(lu),

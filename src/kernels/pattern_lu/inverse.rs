@@ -2,11 +2,11 @@
 //! product has none of the chained divisions that a triangular solve waits on.
 
 use super::factors::{FactorError, Factors, Scaled};
-use super::stored::Stored;
+use super::stored::DenseOrBand;
 use crate::kernels::Isa;
 
 /// The factors for a dense matrix of `n` unknowns.
-pub(super) fn dense_factors(n: usize, lu: Stored, isa: Isa) -> Box<dyn Factors> {
+pub(super) fn dense_factors(n: usize, lu: DenseOrBand, isa: Isa) -> Box<dyn Factors> {
     match n {
         ..=4 => Inverse::<4>::boxed(lu, isa),
         5..=8 => Inverse::<8>::boxed(lu, isa),
@@ -18,13 +18,13 @@ pub(super) fn dense_factors(n: usize, lu: Stored, isa: Isa) -> Box<dyn Factors> 
 
 /// Padded with zeros to `N` rows and columns.
 struct Inverse<const N: usize> {
-    lu: Stored,
+    lu: DenseOrBand,
     isa: Isa,
     columns: [[f64; N]; N],
 }
 
 impl<const N: usize> Inverse<N> {
-    fn boxed(lu: Stored, isa: Isa) -> Box<dyn Factors> {
+    fn boxed(lu: DenseOrBand, isa: Isa) -> Box<dyn Factors> {
         let columns = [[0.0; N]; N];
         Box::new(Self { lu, isa, columns })
     }

@@ -5,7 +5,7 @@ use crate::jacobian::Layout;
 use crate::kernels::{Isa, StoredLu};
 use crate::memory::{self, OutOfMemory};
 
-pub(super) struct Stored {
+pub(super) struct DenseOrBand {
     lu: StoredLu,
     layout: Layout,
     storage: Vec<f64>,
@@ -15,7 +15,7 @@ pub(super) struct Stored {
     reordered: Vec<f64>,
 }
 
-impl Stored {
+impl DenseOrBand {
     pub fn new(n: usize, layout: Layout, places: Vec<u32>, isa: Isa) -> Result<Self, OutOfMemory> {
         Ok(Self {
             storage: memory::filled(0.0, layout.len(n))?,
@@ -27,7 +27,7 @@ impl Stored {
     }
 }
 
-impl Factors for Stored {
+impl Factors for DenseOrBand {
     fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError> {
         let n = matrix.pattern.dim();
         let place = |i: usize| self.places.get(i).map_or(i, |&place| place as usize);

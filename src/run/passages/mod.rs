@@ -113,7 +113,7 @@ impl Passages {
         let timing = if !crossings.iter().all(|crossing| crossing.jumped) {
             let n = y.len() - problem.options.hidden;
             let (y, yp) = (&y[..n], &yp[..n]);
-            let site = root_timing::Site {
+            let site = root_timing::RootSite {
                 before: &before,
                 accelerations,
                 step,

@@ -16,13 +16,13 @@ const SWITCHES_ITSELF: Timing = Timing::Unknown(
      the handler switch it",
 );
 
-pub(super) struct Site<'s> {
+pub(super) struct RootSite<'s> {
     pub before: &'s Side,
     pub accelerations: &'s [f64],
     pub step: f64,
 }
 
-impl Site<'_> {
+impl RootSite<'_> {
     /// `at` is the state as the run reached it.
     pub fn timing(
         &self,

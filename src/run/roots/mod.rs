@@ -6,8 +6,9 @@ pub(super) use saved::SavedRoots;
 
 use super::blur::Blur;
 use super::euler::Euler;
+use super::messages::pass_on;
 use super::root_views::{AlongStep, AtRestart, RootWork};
-use super::stepper::{Stepper, pass_on};
+use super::stepper::Stepper;
 use super::watch::message;
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind};

@@ -1,6 +1,6 @@
 //! How a start changes with the parameters and with the values that it was given.
 
-use super::newton::{Newton, largest};
+use super::newton::{FollowerNewton, largest};
 use super::start::Leeway;
 use super::unsolved::Stuck;
 use crate::autodiff::Point;
@@ -11,7 +11,7 @@ use crate::problem::Perturbations;
 /// With this relative step, a central difference has ten digits.
 const STEP: f64 = 1e-5;
 
-impl Newton<'_> {
+impl FollowerNewton<'_> {
     /// Turns derivatives of `guess` into those of the start that was found from it, which is the
     /// point. Where a rough guess ends up depends on the way there, so it takes differences. The
     /// projection then leaves no error in what the equations determine.

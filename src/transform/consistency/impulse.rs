@@ -4,14 +4,14 @@
 //! instant. The equations that are not differentiated hold through it, and so conserve charge or
 //! momentum. That decides the jump, which is not the least change unless all masses are equal.
 
-use super::newton::{Freedom, Newton};
+use super::newton::{FollowerNewton, Freedom};
 use super::unsolved::Stuck;
 use crate::memory;
 
 /// The steps along a jump on which the capacitances may change.
 const STEPS: usize = 32;
 
-impl Newton<'_> {
+impl FollowerNewton<'_> {
     /// Meets level −1 but for a small error, if level 0 is regular. With the matrix J of level 0,
     /// the jump obeys J·dz = −r·ds for s from 0 to 1, where r is what level −1 lacks.
     pub(super) fn apply_impulse(&mut self) -> Result<(), Stuck> {

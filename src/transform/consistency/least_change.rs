@@ -6,7 +6,7 @@ use crate::linear::outcome;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::Options;
 use crate::structure::{Pattern, SparseMatrix};
-use crate::transform::system::Stage;
+use crate::transform::system::LevelEquations;
 
 /// Factors A if it is square, and otherwise [I Bᵀ; B 0], where B is A with its rows and columns
 /// scaled. The normal equations would square the condition, which a long chain cannot afford.
@@ -24,7 +24,11 @@ pub(super) struct LeastChange {
 }
 
 impl LeastChange {
-    pub fn new(stage: &Stage, augmented: bool, options: &Options) -> Result<Self, OutOfMemory> {
+    pub fn new(
+        stage: &LevelEquations,
+        augmented: bool,
+        options: &Options,
+    ) -> Result<Self, OutOfMemory> {
         let (rows, columns) = (stage.rows.len(), stage.unknowns.len());
         let shift = if augmented { columns } else { 0 };
         let both = |&[row, column]: &[usize; 2]| {
@@ -48,7 +52,7 @@ impl LeastChange {
         })
     }
 
-    pub fn serves(&self, stage: &Stage, augmented: bool) -> bool {
+    pub fn serves(&self, stage: &LevelEquations, augmented: bool) -> bool {
         (self.augmented, self.row_scales.len(), self.mobilities.len())
             == (augmented, stage.rows.len(), stage.unknowns.len())
             && self.entries == stage.entries

@@ -10,6 +10,6 @@ mod start;
 mod switch;
 mod unsolved;
 
-pub(super) use newton::{Newton, Workspace};
+pub(super) use newton::{FollowerNewton, Workspace};
 pub(super) use start::Leeway;
 pub(super) use unsolved::Stuck;

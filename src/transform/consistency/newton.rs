@@ -10,7 +10,7 @@ use crate::memory::{self, OutOfMemory, refill, refill_with_zeros};
 use crate::problem::{Callee, Options, Refusal, Setback, Tolerances};
 use crate::transform::elimination::{Elimination, ROUNDING};
 use crate::transform::recording::Code;
-use crate::transform::system::{Addresses, Follower, Levels, Snag, Stage};
+use crate::transform::system::{Addresses, Follower, LevelEquations, Levels, Snag};
 
 /// An exponential that starts 400 units too high comes down by one at a time.
 const MAX_ITERATIONS: usize = 500;
@@ -58,7 +58,7 @@ impl Workspace {
 }
 
 /// Moves the point of a follower.
-pub(in crate::transform) struct Newton<'n> {
+pub(in crate::transform) struct FollowerNewton<'n> {
     pub follower: &'n mut Follower,
     pub work: &'n mut Workspace,
     pub options: &'n Options,
@@ -67,7 +67,7 @@ pub(in crate::transform) struct Newton<'n> {
     pub code: Option<Code<'n>>,
 }
 
-impl Newton<'_> {
+impl FollowerNewton<'_> {
     /// The error that is allowed in a cell.
     pub(super) fn allowed(&self, cell: usize) -> f64 {
         let addresses = &self.follower.addresses;
@@ -92,16 +92,16 @@ impl Newton<'_> {
             self.mark_origin(&stage)?;
             scale = largest(&self.work.origin).max(scale);
             match self.advance(&stage, scale, &mut leaps)? {
-                Progress::Moved(next) => stage = next,
-                Progress::Arrived => return self.check_left_over(&stage, elimination),
-                Progress::None => break,
+                Convergence::Moved(next) => stage = next,
+                Convergence::Arrived => return self.check_left_over(&stage, elimination),
+                Convergence::None => break,
             }
         }
         Err(Stuck::Unsolved(self.blame(&levels, freedom)?))
     }
 
     /// Fills the residual, on the branch of the point.
-    pub(super) fn evaluate(&mut self, levels: &Levels) -> Result<Arc<Stage>, Snag> {
+    pub(super) fn evaluate(&mut self, levels: &Levels) -> Result<Arc<LevelEquations>, Snag> {
         if let Some(code) = self.code {
             self.follower.follow(code)?;
         }
@@ -125,7 +125,7 @@ impl Newton<'_> {
     /// elimination comes first, and the rows that it finds dependent are ignored.
     pub(super) fn linearise(
         &mut self,
-        stage: &Stage,
+        stage: &LevelEquations,
         freedom: Freedom<'_>,
     ) -> Result<Option<Option<Elimination>>, Error> {
         self.find_slopes(stage)?;
@@ -180,7 +180,7 @@ impl Newton<'_> {
         Ok(regular.then_some(elimination))
     }
 
-    pub(super) fn find_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+    pub(super) fn find_slopes(&mut self, stage: &LevelEquations) -> Result<(), OutOfMemory> {
         let Follower {
             cells, addresses, ..
         } = self.follower;
@@ -192,7 +192,7 @@ impl Newton<'_> {
     /// Eliminates in the latest slopes of the unknowns that may move.
     pub(super) fn eliminate(
         &self,
-        stage: &Stage,
+        stage: &LevelEquations,
         tolerance: f64,
     ) -> Result<Elimination, OutOfMemory> {
         let entries = (stage.entries.iter().zip(&self.work.slopes))
@@ -203,10 +203,15 @@ impl Newton<'_> {
 
     /// Takes as much of the step as makes the next one, by the same factors, shorter. If that
     /// would stop short of a switch, it goes just across, as long as there are `leaps` left.
-    fn advance(&mut self, stage: &Stage, scale: f64, leaps: &mut usize) -> Result<Progress, Stuck> {
+    fn advance(
+        &mut self,
+        stage: &LevelEquations,
+        scale: f64,
+        leaps: &mut usize,
+    ) -> Result<Convergence, Stuck> {
         if self.is_negligible(stage, &self.work.step, scale) {
             self.move_by(stage, 1.0);
-            return Ok(Progress::Arrived);
+            return Ok(Convergence::Arrived);
         }
         let length = norm(&self.work.step);
         let (mut share, mut across) = (1.0, None);
@@ -230,18 +235,18 @@ impl Newton<'_> {
                         for (&cell, step) in stage.unknowns.iter().zip(&self.work.next_step) {
                             self.follower.cells[cell] += step;
                         }
-                        return Ok(Progress::Arrived);
+                        return Ok(Convergence::Arrived);
                     }
                     let has_crossed = self.follower.sides()? != sides;
                     if norm(&self.work.next_step) <= (1.0 - 0.25 * share) * length {
                         if has_crossed || across != Some(2.0 * share) {
-                            return Ok(Progress::Moved(next));
+                            return Ok(Convergence::Moved(next));
                         }
                         break;
                     }
                     across = Some(share).filter(|_| has_crossed && *leaps > 0);
                     if share == 1.0 && (self.is_noise(stage) || self.is_rounding(&next)?) {
-                        return Ok(Progress::Arrived);
+                        return Ok(Convergence::Arrived);
                     }
                 }
                 Err(Snag::Refused(Refusal::Retry(_))) => {}
@@ -252,37 +257,37 @@ impl Newton<'_> {
         if let Some(share) = across {
             *leaps -= 1;
             self.move_by(stage, share);
-            return Ok(Progress::Moved(self.evaluate(&stage.levels)?));
+            return Ok(Convergence::Moved(self.evaluate(&stage.levels)?));
         }
         self.return_to_origin(stage);
-        Ok(Progress::None)
+        Ok(Convergence::None)
     }
 
-    pub(super) fn mark_origin(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+    pub(super) fn mark_origin(&mut self, stage: &LevelEquations) -> Result<(), OutOfMemory> {
         let values = stage.unknowns.iter().map(|&cell| self.follower.cells[cell]);
         refill(&mut self.work.origin, values)
     }
 
-    pub(super) fn return_to_origin(&mut self, stage: &Stage) {
+    pub(super) fn return_to_origin(&mut self, stage: &LevelEquations) {
         for (&cell, &origin) in stage.unknowns.iter().zip(&self.work.origin) {
             self.follower.cells[cell] = origin;
         }
     }
 
-    pub(super) fn move_by(&mut self, stage: &Stage, share: f64) {
+    pub(super) fn move_by(&mut self, stage: &LevelEquations, share: f64) {
         let moves = self.work.origin.iter().zip(&self.work.step);
         for (&cell, (origin, step)) in stage.unknowns.iter().zip(moves) {
             self.follower.cells[cell] = origin + share * step;
         }
     }
 
-    fn is_negligible(&self, stage: &Stage, step: &[f64], scale: f64) -> bool {
+    fn is_negligible(&self, stage: &LevelEquations, step: &[f64], scale: f64) -> bool {
         let limit = |cell| (NEGLIGIBLE * scale).min(1e-2 * self.allowed(cell));
         (stage.unknowns.iter().zip(step)).all(|(&cell, step)| step.abs() <= limit(cell))
     }
 
     /// Whether a step that does not help is so small that rounding explains it.
-    fn is_noise(&self, stage: &Stage) -> bool {
+    fn is_noise(&self, stage: &LevelEquations) -> bool {
         let Follower {
             shape,
             addresses,
@@ -305,7 +310,7 @@ impl Newton<'_> {
     /// Each residual, in units of what moving every unknown by `distance` could do to it.
     pub(super) fn misses(
         &self,
-        stage: &Stage,
+        stage: &LevelEquations,
         distance: impl Fn(usize) -> f64,
     ) -> Result<Vec<f64>, OutOfMemory> {
         let mut misses = memory::filled(f64::MIN_POSITIVE, stage.rows.len())?;
@@ -319,7 +324,11 @@ impl Newton<'_> {
     }
 
     /// Rows that were ignored must hold all the same, within the tolerances.
-    fn check_left_over(&mut self, stage: &Stage, found: Option<Elimination>) -> Result<(), Stuck> {
+    fn check_left_over(
+        &mut self,
+        stage: &LevelEquations,
+        found: Option<Elimination>,
+    ) -> Result<(), Stuck> {
         let Some(mut found) = found.filter(|found| !found.dependent.is_empty()) else {
             return Ok(());
         };
@@ -358,10 +367,10 @@ impl Newton<'_> {
     }
 }
 
-enum Progress {
+enum Convergence {
     Arrived,
     /// With the stage of the branch that was reached.
-    Moved(Arc<Stage>),
+    Moved(Arc<LevelEquations>),
     None,
 }
 

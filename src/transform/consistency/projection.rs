@@ -1,6 +1,6 @@
 //! Putting a nearly consistent point, and its tangents, exactly on the equations.
 
-use super::newton::{Freedom, Newton};
+use super::newton::{FollowerNewton, Freedom};
 use super::unsolved::{Stuck, Unsolved};
 use crate::memory::{self, refill_with_zeros};
 use crate::problem::Perturbations;
@@ -9,7 +9,7 @@ use crate::transform::system::{Addresses, Along};
 /// A later level can change the branch, and with it the equations of an earlier one.
 const MAX_PASSES: usize = 8;
 
-impl Newton<'_> {
+impl FollowerNewton<'_> {
     /// Meets every level. The rates of algebraic variables stay as they are.
     pub fn project(&mut self) -> Result<(), Stuck> {
         self.each_level(|newton, level| newton.solve(level..=level, Freedom::Tolerances))

@@ -3,20 +3,24 @@
 //! That is next to nothing, except near a point where constraints touch, as when a parallelogram of
 //! rods lies flat. At a distance d from it, positions are in doubt by ε/d and velocities by ε/d².
 
-use super::newton::{Freedom, Newton, largest};
+use super::newton::{FollowerNewton, Freedom, largest};
 use super::unsolved::Stuck;
 use crate::autodiff::scatter;
 use crate::memory::{self, OutOfMemory};
-use crate::transform::system::Stage;
+use crate::transform::system::LevelEquations;
 
 /// Newton's test and the error estimate of a high order both need this much room above the noise.
 const MARGIN: f64 = 50.0;
 /// No doubt counts for more than this share of the largest value of its level.
 const MOST_DOUBT: f64 = 1e-8;
 
-impl Newton<'_> {
+impl FollowerNewton<'_> {
     /// Adds `multiple` times its rounding to the residual, and takes the step by the latest factors.
-    fn step_with_rounding(&mut self, stage: &Stage, multiple: f64) -> Result<(), OutOfMemory> {
+    fn step_with_rounding(
+        &mut self,
+        stage: &LevelEquations,
+        multiple: f64,
+    ) -> Result<(), OutOfMemory> {
         let mut rounding = memory::filled(0.0, stage.rows.len())?;
         let cells = &mut self.follower.cells;
         // The slopes have since used the program's cells.
@@ -34,7 +38,7 @@ impl Newton<'_> {
 
     /// Whether rounding explains all that the point misses the equations by.
     #[cold]
-    pub(super) fn is_rounding(&mut self, stage: &Stage) -> Result<bool, OutOfMemory> {
+    pub(super) fn is_rounding(&mut self, stage: &LevelEquations) -> Result<bool, OutOfMemory> {
         let mut rounding = memory::filled(0.0, stage.rows.len())?;
         let cells = &mut self.follower.cells;
         stage.values.run(cells, &mut self.work.residual)?;
@@ -45,7 +49,10 @@ impl Newton<'_> {
 
     /// Zeroes the latest slopes that are lost in the rounding of the point. Where constraints touch,
     /// Newton's method stops at the square root of rounding, and leaves such slopes.
-    pub(super) fn drop_uncertain_slopes(&mut self, stage: &Stage) -> Result<(), OutOfMemory> {
+    pub(super) fn drop_uncertain_slopes(
+        &mut self,
+        stage: &LevelEquations,
+    ) -> Result<(), OutOfMemory> {
         let slopes = memory::copied(&self.work.slopes)?;
         self.step_with_rounding(stage, 20.0)?;
         self.find_slopes(stage)?;

@@ -1,6 +1,6 @@
 //! A consistent state from rough values, by changing them as little as will do.
 
-use super::newton::{Freedom, Newton, largest};
+use super::newton::{FollowerNewton, Freedom, largest};
 use super::unsolved::{Stuck, Unsolved, involved};
 use crate::autodiff::{Point, scatter};
 use crate::memory;
@@ -16,7 +16,7 @@ pub(in crate::transform) struct Leeway<'l> {
     pub by_impulse: bool,
 }
 
-impl Newton<'_> {
+impl FollowerNewton<'_> {
     /// Starts from `guess`, which is in the user's variables.
     pub fn start(&mut self, guess: Point<'_>, leeway: Leeway<'_>) -> Result<(), Stuck> {
         let unsolved = match self.start_from(guess, leeway) {

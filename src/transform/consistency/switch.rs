@@ -1,6 +1,6 @@
 //! What a switch of the model does to a consistent state.
 
-use super::newton::Newton;
+use super::newton::FollowerNewton;
 use super::unsolved::Stuck;
 use crate::autodiff::Point;
 use crate::memory;
@@ -9,7 +9,7 @@ use crate::problem::Brink;
 /// How much further out an equation is looked at, to tell a jump from a slope.
 const OUTSIDE: f64 = 100.0;
 
-impl Newton<'_> {
+impl FollowerNewton<'_> {
     /// The equations that jump at this level, by more than `share` of what the tolerances explain.
     pub fn jumping_rows(
         &mut self,

@@ -4,7 +4,7 @@ use crate::error::{Error, ErrorKind};
 use crate::memory::{self, OutOfMemory};
 use crate::names::{Names, Number};
 use crate::transform::elimination::Elimination;
-use crate::transform::system::{Follower, Levels, Snag, Stage};
+use crate::transform::system::{Follower, LevelEquations, Levels, Snag};
 use crate::transform::wording;
 
 /// Why a point could not be made consistent.
@@ -34,7 +34,7 @@ pub(in crate::transform) struct Unsolved {
 impl Unsolved {
     /// Blames these rows of a stage.
     pub(super) fn new(
-        stage: &Stage,
+        stage: &LevelEquations,
         rows: &[usize],
         is_held: impl Fn(usize) -> bool,
     ) -> Result<Self, OutOfMemory> {
@@ -100,7 +100,10 @@ pub(super) fn involved(
 }
 
 /// These rows of a stage, and those that compete with them: they have no unknowns but theirs.
-pub(super) fn with_rivals(stage: &Stage, rows: &[usize]) -> Result<Vec<usize>, OutOfMemory> {
+pub(super) fn with_rivals(
+    stage: &LevelEquations,
+    rows: &[usize],
+) -> Result<Vec<usize>, OutOfMemory> {
     let mut given = memory::filled(false, stage.rows.len())?;
     rows.iter().for_each(|&row| given[row] = true);
     let mut theirs = memory::filled(false, stage.unknowns.len())?;

@@ -1,6 +1,6 @@
 //! The user's code, and how to get a transcript of it.
 
-use super::symbol::{Flaw, Scribe, Symbol};
+use super::symbol::{Scribe, Symbol, Unrecordable};
 use super::transcript::Transcript;
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind, invalid};
@@ -61,14 +61,14 @@ impl Transcript {
             code(inputs[0], y, yp, p, out)
         });
         let result = recorded.map_err(|flaw| match flaw {
-            Flaw::TooLong => graph_too_large(max_bytes),
-            Flaw::OutOfMemory(refused) => refused.into(),
-            Flaw::Unwritten(row) => invalid!(
+            Unrecordable::TooLong => graph_too_large(max_bytes),
+            Unrecordable::OutOfMemory(refused) => refused.into(),
+            Unrecordable::Unwritten(row) => invalid!(
                 "there are too few equations for the {n} variables: {} is never written; assign \
                  each entry (they do not arrive zeroed, so `+=` alone is not enough)",
                 form.output(row, names)
             ),
-            Flaw::Foreign(row) => Error::new(
+            Unrecordable::Foreign(row) => Error::new(
                 ErrorKind::Unsupported,
                 format!(
                     "{} is computed on another thread, or from a scalar kept from an earlier call, \

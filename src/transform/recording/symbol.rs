@@ -11,7 +11,7 @@ use std::ops::{Rem, RemAssign, Sub, SubAssign};
 use std::sync::atomic::{self, AtomicU32};
 use std::{fmt, mem};
 
-use super::transcript::{Entry, Transcript};
+use super::transcript::{Transcribed, Transcript};
 use crate::autodiff::{Scalar, Sealed};
 use crate::memory::{self, OutOfMemory};
 use crate::transform::expression::{Function, functions_of_one_argument};
@@ -30,7 +30,7 @@ pub(crate) struct Symbol {
 
 /// Why there is no transcript.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Flaw {
+pub(super) enum Unrecordable {
     /// This output was never assigned.
     Unwritten(usize),
     /// This output was computed on another thread, or in another call.
@@ -44,7 +44,7 @@ pub(super) struct Scribe {
     transcript: Transcript,
     stamp: u32,
     max_entries: usize,
-    flaw: Option<Flaw>,
+    flaw: Option<Unrecordable>,
 }
 
 thread_local!(static SCRIBE: RefCell<Option<Scribe>> = const { RefCell::new(None) });
@@ -66,12 +66,15 @@ impl Scribe {
         outputs: usize,
         max_entries: usize,
         run: impl FnOnce(&[Symbol], &mut [Symbol]) -> anyhow::Result<R>,
-    ) -> Result<anyhow::Result<R>, Flaw> {
+    ) -> Result<anyhow::Result<R>, Unrecordable> {
         static STAMPS: AtomicU32 = AtomicU32::new(1);
         let stamp = STAMPS.fetch_add(2, atomic::Ordering::Relaxed);
         let count = inputs.iter().map(|part| part.len()).sum();
-        let max_entries = max_entries.checked_sub(count).ok_or(Flaw::TooLong)?;
-        let mut symbols = memory::with_capacity(count + outputs).map_err(Flaw::OutOfMemory)?;
+        let max_entries = max_entries
+            .checked_sub(count)
+            .ok_or(Unrecordable::TooLong)?;
+        let mut symbols =
+            memory::with_capacity(count + outputs).map_err(Unrecordable::OutOfMemory)?;
         let values = inputs.iter().copied().flatten();
         symbols.extend((values.zip(0..)).map(|(&value, index)| Symbol {
             value,
@@ -101,24 +104,24 @@ impl Scribe {
         Ok(result)
     }
 
-    fn close(&mut self, outputs: &[Symbol]) -> Result<(), Flaw> {
+    fn close(&mut self, outputs: &[Symbol]) -> Result<(), Unrecordable> {
         for (row, &output) in outputs.iter().enumerate() {
             let index = self.operand(output).ok_or(match output.stamp {
-                UNWRITTEN => Flaw::Unwritten(row),
-                _ => Flaw::Foreign(row),
+                UNWRITTEN => Unrecordable::Unwritten(row),
+                _ => Unrecordable::Foreign(row),
             });
             let index = self.flaw.map_or(index, Err)?;
-            memory::push(&mut self.transcript.outputs, index).map_err(Flaw::OutOfMemory)?;
+            memory::push(&mut self.transcript.outputs, index).map_err(Unrecordable::OutOfMemory)?;
         }
         Ok(())
     }
 
-    fn write(&mut self, entry: Entry) -> Option<u32> {
+    fn write(&mut self, entry: Transcribed) -> Option<u32> {
         let entries = &mut self.transcript.entries;
         if entries.len() >= self.max_entries {
-            self.flaw = Some(Flaw::TooLong);
+            self.flaw = Some(Unrecordable::TooLong);
         } else if let Err(refused) = memory::push(entries, entry) {
-            self.flaw = Some(Flaw::OutOfMemory(refused));
+            self.flaw = Some(Unrecordable::OutOfMemory(refused));
         }
         let index = self.transcript.inputs + entries.len();
         self.flaw.is_none().then(|| index as u32 - 1)
@@ -128,9 +131,9 @@ impl Scribe {
         if symbol.stamp != CONSTANT {
             return (symbol.stamp == self.stamp).then_some(symbol.index);
         }
-        let index = self.write(Entry::Constant)?;
+        let index = self.write(Transcribed::Constant)?;
         if let Err(refused) = memory::push(&mut self.transcript.constants, symbol.value) {
-            self.flaw = Some(Flaw::OutOfMemory(refused));
+            self.flaw = Some(Unrecordable::OutOfMemory(refused));
         }
         Some(index)
     }
@@ -152,7 +155,7 @@ impl Symbol {
     }
 
     /// The result of an operation on `self` and `other`.
-    fn join(self, other: Self, value: f64, entry: impl FnOnce(u32, u32) -> Entry) -> Self {
+    fn join(self, other: Self, value: f64, entry: impl FnOnce(u32, u32) -> Transcribed) -> Self {
         let stamps = [self.stamp, other.stamp];
         if stamps == [CONSTANT; 2] {
             return Self::from(value);
@@ -174,12 +177,14 @@ impl Symbol {
 
     fn call(self, function: Function, other: Self) -> Self {
         let value = function.apply(self.value, other.value);
-        self.join(other, value, |a, b| Entry::Call(function, a, b))
+        self.join(other, value, |a, b| Transcribed::Call(function, a, b))
     }
 
     fn guard(self, comparison: Function, other: Self) -> bool {
         let outcome = comparison.apply(self.value, other.value) == 1.0;
-        self.join(other, 0.0, |a, b| Entry::Guard(comparison, a, b, outcome));
+        self.join(other, 0.0, |a, b| {
+            Transcribed::Guard(comparison, a, b, outcome)
+        });
         outcome
     }
 }
@@ -221,7 +226,7 @@ impl Scalar for Symbol {
 
     fn powi(self, exponent: i32) -> Self {
         let value = self.value.powi(exponent);
-        self.join(self, value, |a, _| Entry::Powi(a, exponent))
+        self.join(self, value, |a, _| Transcribed::Powi(a, exponent))
     }
 
     fn clamp(self, min: impl Into<Self>, max: impl Into<Self>) -> Self {
@@ -255,7 +260,7 @@ macro_rules! operators {
 
             fn $method(self, other: Rhs) -> Self {
                 let other = other.into();
-                self.join(other, self.value.$method(other.value), Entry::$op)
+                self.join(other, self.value.$method(other.value), Transcribed::$op)
             }
         }
 
@@ -314,7 +319,7 @@ impl Neg for Symbol {
 
     fn neg(self) -> Self {
         let value = -self.value;
-        Self::from(0.0).join(self, value, Entry::Sub)
+        Self::from(0.0).join(self, value, Transcribed::Sub)
     }
 }
 

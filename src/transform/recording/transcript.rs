@@ -9,7 +9,7 @@ use crate::transform::expression::{Function, Graph, Leaf, Term};
 
 /// One operation. Operands count the inputs first, and then the entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Entry {
+pub(super) enum Transcribed {
     /// The next of the constants.
     Constant,
     Add(u32, u32),
@@ -25,7 +25,7 @@ pub(super) enum Entry {
 #[derive(Default)]
 pub(in crate::transform) struct Transcript {
     pub(super) inputs: usize,
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<Transcribed>,
     pub(super) constants: Vec<f64>,
     /// How many constants there were when the code first took a plain value. Later ones may have
     /// been computed from it.
@@ -87,7 +87,7 @@ impl Transcript {
         for &entry in &self.entries {
             let of = |operand: u32| terms[operand as usize];
             let term = match entry {
-                Entry::Constant => {
+                Transcribed::Constant => {
                     let (index, &value) = constants.next().expect("each has its value");
                     // A zero stays one, since it may be what makes a variable algebraic.
                     match self.firm.filter(|&firm| index >= firm && value != 0.0) {
@@ -95,16 +95,16 @@ impl Transcript {
                         None => Term::constant(value),
                     }
                 }
-                Entry::Add(a, b) => graph.add(of(a), of(b)),
-                Entry::Sub(a, b) => graph.sub(of(a), of(b)),
-                Entry::Mul(a, b) => graph.mul(of(a), of(b)),
-                Entry::Div(a, b) => {
+                Transcribed::Add(a, b) => graph.add(of(a), of(b)),
+                Transcribed::Sub(a, b) => graph.sub(of(a), of(b)),
+                Transcribed::Mul(a, b) => graph.mul(of(a), of(b)),
+                Transcribed::Div(a, b) => {
                     let inverse = graph.unary(Function::Recip, of(b));
                     graph.mul(of(a), inverse)
                 }
-                Entry::Powi(a, exponent) => graph.powi(of(a), exponent),
-                Entry::Call(function, a, b) => graph.call(function, of(a), of(b)),
-                Entry::Guard(comparison, a, b, outcome) => {
+                Transcribed::Powi(a, exponent) => graph.powi(of(a), exponent),
+                Transcribed::Call(function, a, b) => graph.call(function, of(a), of(b)),
+                Transcribed::Guard(comparison, a, b, outcome) => {
                     let holds = graph.call(comparison, of(a), of(b));
                     let changed = graph.sub(holds, Term::constant(outcome.into()));
                     memory::push(&mut guards, changed)?;

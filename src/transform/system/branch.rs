@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::addresses::Addresses;
 use super::stabilised;
-use super::stage::{Levels, Stage};
+use super::stage::{LevelEquations, Levels};
 use crate::error::Error;
 use crate::memory;
 use crate::transform::analysis::{Equations, Jet, Shape};
@@ -25,7 +25,7 @@ pub(super) struct Branch {
     pub equations: Equations,
     rows: Vec<Term>,
     iteration_matrix: Option<(Vec<[usize; 2]>, Program)>,
-    stages: Vec<Arc<Stage>>,
+    stages: Vec<Arc<LevelEquations>>,
     derivatives: Vec<((isize, Along), Program)>,
 }
 
@@ -103,12 +103,12 @@ impl Branch {
         shape: &Shape,
         addresses: &Addresses,
         levels: Levels,
-    ) -> Result<Arc<Stage>, Error> {
+    ) -> Result<Arc<LevelEquations>, Error> {
         if let Some(known) = self.stages.iter().find(|stage| stage.levels == levels) {
             return Ok(Arc::clone(known));
         }
         let compile = compiler(addresses, &self.transcript);
-        let stage = Arc::new(Stage::new(
+        let stage = Arc::new(LevelEquations::new(
             &mut self.equations,
             shape,
             addresses,
@@ -123,7 +123,7 @@ impl Branch {
     pub fn derivatives(
         &mut self,
         addresses: &Addresses,
-        stage: &Stage,
+        stage: &LevelEquations,
         along: Along,
     ) -> Result<&Program, Error> {
         let key = (*stage.levels.end(), along);

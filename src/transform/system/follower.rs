@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::addresses::Addresses;
 use super::branch::{Along, Branch};
-use super::stage::{Levels, Stage};
+use super::stage::{LevelEquations, Levels};
 use crate::autodiff::{Model, Point, Scalar};
 use crate::error::Error;
 use crate::jacobian::Jacobian;
@@ -226,14 +226,14 @@ impl Follower {
         Ok(None)
     }
 
-    pub fn stage(&mut self, levels: Levels) -> Result<Arc<Stage>, Error> {
+    pub fn stage(&mut self, levels: Levels) -> Result<Arc<LevelEquations>, Error> {
         self.branches[0].stage(&self.shape, &self.addresses, levels)
     }
 
     /// The derivatives of a level's rows. Tells whether they are all finite.
     pub fn differentiate(
         &mut self,
-        stage: &Stage,
+        stage: &LevelEquations,
         along: Along,
         out: &mut [f64],
     ) -> Result<bool, Error> {

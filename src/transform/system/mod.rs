@@ -9,4 +9,4 @@ mod stage;
 pub(super) use addresses::Addresses;
 pub(super) use branch::Along;
 pub(super) use follower::{Follower, Snag};
-pub(super) use stage::{Levels, Stage};
+pub(super) use stage::{LevelEquations, Levels};

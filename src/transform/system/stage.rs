@@ -15,7 +15,7 @@ use crate::transform::expression::{Graph, Program, Term};
 pub(in crate::transform) type Levels = RangeInclusive<isize>;
 
 /// The equations of some levels, for the derivatives of those levels.
-pub(in crate::transform) struct Stage {
+pub(in crate::transform) struct LevelEquations {
     pub levels: Levels,
     /// For each row, the equation that it is a derivative of.
     pub rows: Vec<usize>,
@@ -28,7 +28,7 @@ pub(in crate::transform) struct Stage {
     pub(super) terms: Vec<Term>,
 }
 
-impl Stage {
+impl LevelEquations {
     pub(super) fn new(
         equations: &mut Equations,
         shape: &Shape,

@@ -16,13 +16,13 @@ const DIAGONAL_SHARE: f64 = 0.02;
 
 /// An entry of L or U, divided by its column's pivot: one operation of a solve.
 #[derive(Clone, Copy)]
-struct Entry {
+struct Operation {
     row: u32,
     pivot_row: u32,
     value: f64,
 }
 
-impl Entry {
+impl Operation {
     fn in_row(row: u32) -> Self {
         Self {
             row,
@@ -39,7 +39,7 @@ impl Entry {
 
 /// The elimination of one column.
 #[derive(Clone, Default)]
-struct Step {
+struct ColumnStep {
     column: u32,
     pivot_row: u32,
     inverse_pivot: f64,
@@ -49,7 +49,7 @@ struct Step {
 
 /// What the search for fill knows of a row.
 #[derive(Clone, Default)]
-struct Node {
+struct FillNode {
     /// One more than the latest step that reached it.
     visit: u32,
     /// Once its column of L is pruned, how many of the entries a search must follow.
@@ -57,30 +57,30 @@ struct Node {
 }
 
 pub(super) struct ColumnLu {
-    steps: Vec<Step>,
-    /// The inverse of `Step::pivot_row`. During a search, later steps hold their preferred rows.
+    steps: Vec<ColumnStep>,
+    /// The inverse of `ColumnStep::pivot_row`. During a search, later steps hold their preferred rows.
     step_of_row: Vec<u32>,
-    lower: Vec<Entry>,
+    lower: Vec<Operation>,
     /// Each column is in an order in which its entries can be computed.
-    upper: Vec<Entry>,
+    upper: Vec<Operation>,
     /// The memory allowed, in values of eight bytes.
     max_entries: usize,
     has_pivots: bool,
     /// The column being eliminated.
     work: Vec<f64>,
-    nodes: Vec<Node>,
+    nodes: Vec<FillNode>,
     /// The rows on the search's path, each with the entries of L left to follow.
     path: Vec<(u32, Range<usize>)>,
 }
 
 impl ColumnLu {
     /// In values of eight bytes.
-    pub const ENTRY_SIZE: usize = size_of::<Entry>() / size_of::<f64>();
+    pub const ENTRY_SIZE: usize = size_of::<Operation>() / size_of::<f64>();
 
     /// Prepares to eliminate the columns in this order.
     pub fn new(order: Vec<u32>, max_entries: usize) -> Result<Self, OutOfMemory> {
         let n = order.len();
-        let mut steps = memory::filled(Step::default(), n)?;
+        let mut steps = memory::filled(ColumnStep::default(), n)?;
         for (step, column) in steps.iter_mut().zip(order) {
             step.column = column;
         }
@@ -92,7 +92,7 @@ impl ColumnLu {
             upper: Vec::new(),
             has_pivots: false,
             work: memory::filled(0.0, n)?,
-            nodes: memory::filled(Node::default(), n)?,
+            nodes: memory::filled(FillNode::default(), n)?,
             path: memory::with_capacity(n)?,
         })
     }
@@ -106,7 +106,7 @@ impl ColumnLu {
     /// Factors with new pivots, and says whether they were stable.
     fn search(&mut self, matrix: Scaled, diagonal_share: f64) -> Result<bool, FactorError> {
         self.work.fill(0.0);
-        self.nodes.fill(Node::default());
+        self.nodes.fill(FillNode::default());
         self.lower.clear();
         self.upper.clear();
         for (k, step) in self.steps.iter_mut().enumerate() {
@@ -179,7 +179,7 @@ impl ColumnLu {
                 if let Some(at) = rest.next() {
                     self.visit(self.lower[at].row, k)?;
                 } else {
-                    memory::push(&mut self.upper, Entry::in_row(*row))?;
+                    memory::push(&mut self.upper, Operation::in_row(*row))?;
                     self.path.pop();
                 }
             }
@@ -198,7 +198,7 @@ impl ColumnLu {
         }
         let step = self.step_of_row[row as usize] as usize;
         if step >= k {
-            return memory::push(&mut self.lower, Entry::in_row(row));
+            return memory::push(&mut self.lower, Operation::in_row(row));
         }
         let Range { start, end } = self.steps[step].lower;
         let end = node.pruned_len.map_or(end, |len| start + len as usize);
@@ -208,7 +208,7 @@ impl ColumnLu {
 
     /// Takes step `k`'s pivot out of its column of L.
     fn choose_pivot(&mut self, k: usize, diagonal_share: f64) -> Result<(), FactorError> {
-        let Step {
+        let ColumnStep {
             pivot_row: preferred,
             ..
         } = self.steps[k];

@@ -1,21 +1,22 @@
-//! IDA with the state that it has reached: launching it, single steps, and reading the last one.
+//! IDA with the state that it has reached: single steps, and reading the last one.
+
+mod launch;
+mod rewritten;
 
 use super::adapter::{Adapter, Work};
 use super::amendments::Amendments;
+use super::messages::pass_on;
 use super::state::{State, Values, refuse_overflow};
-use crate::autodiff::Point;
 use crate::error::Error;
 use crate::events::Span;
-use crate::ffi::{Integrator, Probe, flags};
+use crate::ffi::{Integrator, Probe};
 use crate::kernels::passes;
 use crate::linear::{Plan, Trust};
-use crate::memory::{self, OutOfMemory};
-use crate::problem::{
-    Checked, Draft, InitCond, Message, Options, Provided, Request, Setback, callback_failed,
-};
+use crate::memory;
+use crate::problem::{Checked, Message, Options, Provided, Setback};
 use crate::results::{Flag, Recovery, Row, Stats};
 use crate::sensitivity::Forward;
-use crate::start::{Goal, Starter, Verdict};
+use crate::start::Starter;
 
 pub(super) struct Stepper {
     integrator: Integrator,
@@ -236,174 +237,6 @@ impl Stepper {
         self.t = t;
     }
 
-    /// Call this before the user may write to the state, and `take_back` afterwards.
-    pub fn lend(&mut self, options: &Options) -> Result<(), OutOfMemory> {
-        if options.rewritten {
-            let n = self.len() - options.hidden;
-            self.lent = memory::copied(&self.state().0[..n])?;
-            if self.written.is_empty() {
-                self.written = memory::filled(false, n)?;
-            }
-        }
-        Ok(())
-    }
-
-    pub fn take_back(&mut self) {
-        let values = self.lent.iter().zip(self.integrator.state().0);
-        (self.written.iter_mut().zip(values)).for_each(|(mark, (old, new))| *mark |= old != new);
-    }
-
-    pub fn is_written(&self) -> bool {
-        self.written.contains(&true)
-    }
-
-    /// Makes the state of rewritten equations fit to start from.
-    pub fn complete(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
-        let (t, (y, yp)) = (self.t, self.integrator.state_mut());
-        problem.rewrite(Request::Complete(Draft { t, y, yp }, &self.written))?;
-        self.written.clear();
-        Ok(())
-    }
-
-    /// Puts the state of rewritten equations, and its sensitivities, on the constraints as they are
-    /// at `t`. That differs from the time of the state by rounding at most.
-    #[inline]
-    pub fn project(&mut self, problem: &mut Checked<'_>, t: f64) -> Result<(), Error> {
-        if !problem.options.rewritten {
-            return Ok(());
-        }
-        let (y, yp) = self.integrator.state_mut();
-        let forward = self.work.forward.as_mut();
-        let perturbations = forward.map(|forward| forward.perturbations(problem.options));
-        problem.rewrite(Request::Project(Draft { t, y, yp }, perturbations))
-    }
-
-    /// Keeps the counters, which the next `launch` would lose.
-    pub fn count_restart(&mut self) {
-        self.earlier = self.integrator.stats().after(&self.earlier);
-        self.earlier.restarts += 1;
-    }
-
-    /// Starts IDA afresh from the state, after a correction that looks as far as the given time.
-    pub fn launch(
-        &mut self,
-        problem: &mut Checked<'_>,
-        correction: Option<(InitCond, f64)>,
-    ) -> Result<Attempt, Error> {
-        self.reinitialise(problem)?;
-        let (n, retests) = (self.len(), !self.work.amendments.tested.is_empty());
-        if retests {
-            self.integrator
-                .set_marks(&problem.options.differential_marks(n)?)?;
-        }
-        if let Some((mode, horizon)) = correction {
-            self.work.correcting_start = true;
-            let attempt = self.call(problem, |ida, adapter| {
-                ida.correct_start(adapter, mode, horizon)
-            });
-            self.work.correcting_start = false;
-            let mut attempt = attempt?;
-            let replaced = self.review_start(problem, (mode, horizon), &mut attempt);
-            if let Err(breakdown) = attempt {
-                self.return_to_origin();
-                return Ok(Err(breakdown));
-            }
-            if replaced || self.work.forward.is_some() || !self.integrals.is_empty() {
-                // IDAS sets these up only at a start, and would keep what it saw of the guess.
-                self.earlier = self.integrator.stats().after(&self.earlier);
-                self.reinitialise(problem)?;
-            }
-            self.origin.set(self.t, self.integrator.state())?;
-        }
-        if retests {
-            self.integrator
-                .set_marks(&self.work.amendments.marks(n, problem.options)?)?;
-        }
-        if let Some(forward) = &mut self.work.forward {
-            forward.make_consistent(problem, self.origin.point(&problem.options.params))?;
-            let (values, rates) = (&forward.values, &forward.rates);
-            (self.integrator).restart_sensitivities(values, rates, &forward.scales)?;
-        }
-        self.check_finite(problem.options).map(Ok)
-    }
-
-    /// Checks IDA's correction, and takes over if need be. Tells whether the state is now ours.
-    fn review_start(
-        &mut self,
-        problem: &mut Checked<'_>,
-        (mode, horizon): (InitCond, f64),
-        attempt: &mut Attempt,
-    ) -> bool {
-        let is_final =
-            |failure: &Breakdown| failure.fatal.is_some() || failure.code == flags::IDA_ILL_INPUT;
-        if !problem.options.safeguards() || attempt.as_ref().is_err_and(|failure| is_final(failure))
-        {
-            return false;
-        }
-        let (t, direction) = (self.t, (horizon - self.t).signum());
-        let (blur, state) = (self.blur, self.integrator.state_mut());
-        let goal = Goal {
-            t,
-            mode,
-            direction,
-            blur,
-        };
-        match (self.starter).review(problem, goal, self.origin.parts(), state, attempt.is_err()) {
-            Ok(Verdict::Upheld) => {}
-            Ok(Verdict::Replaced(trouble, remedy)) => {
-                Recovery::note(&mut self.recoveries, t, trouble, remedy);
-                *attempt = Ok(());
-                return true;
-            }
-            Ok(Verdict::Refused(error)) | Err(error) => {
-                self.work.fatal = Some(error);
-                *attempt = Err(self.breakdown(0, Vec::new()));
-            }
-        }
-        false
-    }
-
-    /// Starts IDA afresh from the state as it is. Only `launch` makes it ready to step.
-    pub fn reinitialise(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
-        self.origin.set(self.t, self.integrator.state())?;
-        if self.span.count > 0 {
-            self.blur = self.span.size.abs();
-        }
-        self.span = Span {
-            end: self.t,
-            ..Span::default()
-        };
-        match self.work.amendments.order {
-            Some(order) => self.integrator.restart_with_order(self.t, order)?,
-            None => self.integrator.restart(self.t)?,
-        }
-        self.integrator.restart_quadratures(&self.integrals)?;
-        self.apply_tolerances(problem)
-    }
-
-    pub fn return_to_origin(&mut self) {
-        let (y, yp) = self.integrator.state_mut();
-        y.copy_from_slice(&self.origin.y);
-        yp.copy_from_slice(&self.origin.yp);
-    }
-
-    /// Passes on the tolerances that IDA does not read through a callback.
-    pub fn apply_tolerances(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
-        let tolerances = problem.tolerances;
-        self.work.atol_is_normal = tolerances.atols().iter().all(|atol| atol.is_normal());
-        if self.integrals.is_empty() {
-            return Ok(());
-        }
-        let atol = (problem.options.quadrature_atol)
-            .unwrap_or_else(|| tolerances.smallest_atol(&problem.options.team));
-        (self.integrator).set_quadrature_tolerances(tolerances.rtol, atol)
-    }
-
-    /// The signed size of the first step after a launch; with 0, IDA chooses.
-    pub fn set_first_step(&mut self, size: f64) -> Result<(), Error> {
-        self.integrator.set_first_step(size)
-    }
-
     /// Takes one step, which ends at `stop` at the latest. A first step takes its direction and its
     /// scale from `towards`. The state means nothing until `move_to` or `accept_step`.
     #[inline]
@@ -434,17 +267,6 @@ impl Stepper {
             self.drift += (self.span.end - end) - self.span.size;
         }
         Ok(attempt)
-    }
-
-    #[cold]
-    fn measure_floors(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
-        let Span { end: t, count, .. } = self.span;
-        let (y, yp) = match count {
-            0 => self.origin.parts(),
-            _ => self.integrator.interpolate(t)?,
-        };
-        let p = &problem.options.params;
-        (self.work.floors).measure(problem, Point { t, y, yp, p }, count)
     }
 
     /// Makes one call into IDA, and passes on what SUNDIALS said during it.
@@ -591,49 +413,4 @@ impl Stepper {
         self.work.linear.count(&mut stats);
         stats
     }
-
-    /// Gives the algebraic variables at the origin the rates that a failed first step saw, if those
-    /// explain its failure. No equation holds them, so a correction keeps their guess. Where such a
-    /// variable leaves zero, its error then falls only in proportion to the step.
-    pub fn learn_algebraic_rates(&mut self, options: &Options) -> Result<bool, Error> {
-        let step = self.span.next;
-        let (errors, weights) = self.integrator.errors_and_weights()?;
-        let excess = |index: usize| (errors[index] * weights[index]).abs();
-        let worst = (0..errors.len()).max_by(|&a, &b| excess(a).total_cmp(&excess(b)));
-        let team = &options.team;
-        let Some((worst, excess)) = team.worst(worst.map(|worst| (worst, excess(worst)))) else {
-            return Ok(false);
-        };
-        let rate = |index: usize| self.origin.yp[index] + errors[index] / step;
-        // A jump looks like a rate too, but one that needs a step below the rounding of t.
-        let to_blame = !options.exclude_algebraic
-            && team.holds_at(worst, |worst| options.algebraic.contains(&worst))
-            && excess > 1.0
-            && step.abs() / excess > 8.0 * f64::EPSILON * self.origin.t.abs()
-            && team.all((options.algebraic.iter()).all(|&index| rate(index).is_finite()));
-        for &index in options.algebraic.iter().filter(|_| to_blame) {
-            self.origin.yp[index] += errors[index] / step;
-        }
-        Ok(to_blame)
-    }
-}
-
-/// Gives SUNDIALS' messages to those who listen.
-pub(super) fn pass_on(
-    problem: &mut Checked<'_>,
-    messages: &[Message],
-    t: f64,
-) -> Result<(), Error> {
-    for message in messages {
-        #[cfg(feature = "tracing")]
-        match message.code {
-            crate::ffi::flags::IDA_WARNING => {
-                tracing::warn!(function = message.function, "{}", message.text)
-            }
-            code => tracing::debug!(function = message.function, code, "{}", message.text),
-        }
-        (problem.system.message(message))
-            .map_err(|error| callback_failed("`err_handler`", t, error))?;
-    }
-    Ok(())
 }
