@@ -17,10 +17,11 @@ reactor: setup-mpi
 	cargo build --release -p example-reactor --features mpi --example reactor
 	SECONDS_ALLOWED=86400 scripts/mpiexec.sh $(RANKS) $${CARGO_TARGET_DIR:-target}/release/examples/reactor $(FLAGS)
 
-# Both profiles, because SUNDIALS keeps its own error checks in one and drops them in the other.
+# The release profile drops SUNDIALS' own error checks and vectorises our kernels, so the tests of
+# safety and of equal bits run in that too.
 test: setup
 	cargo test $(FEATURES)
-	cargo test $(FEATURES) --release --tests
+	cargo test $(FEATURES) --release -p sundials-ida --test hostile --test equal_to_c
 
 # Against conda-forge's SUNDIALS, which needs micromamba. VERSION=7.6 picks another release.
 test-installed:
