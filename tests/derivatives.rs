@@ -9,4 +9,5 @@ mod derivatives {
     mod jacobian_check;
     mod random_events;
     mod sensitivities;
+    mod small_parameters;
 }

@@ -24,6 +24,8 @@ pub(super) struct Sizes {
     direct: f64,
     /// What rounding leaves of an integral over the run.
     noise: f64,
+    /// For each parameter, the integral so far of the size of its integrand.
+    flows: Vec<f64>,
 }
 
 impl Sizes {
@@ -55,6 +57,7 @@ impl Sizes {
             effect: 0.0,
             direct: 0.0,
             noise: 0.0,
+            flows: memory::filled(0.0, options.params.len())?,
         })
     }
 
@@ -111,11 +114,33 @@ impl Sizes {
         grows
     }
 
+    /// Takes note of the parameters' integrands in `at`, at the end of a step of this size.
+    pub fn include_step(&mut self, at: &Linearised, step: f64) {
+        for (k, flow) in self.flows.iter_mut().enumerate() {
+            *flow += ((at.g_p[k] - at.f_p[k]) * step).abs();
+        }
+    }
+
+    /// Raises the scale of each small parameter whose integral was lost in the absolute tolerance, and
+    /// tells whether there was one.
+    pub fn raise_scales(&self, scales: &mut [f64], options: &Options) -> bool {
+        let mut raised = false;
+        for (k, (scale, &flow)) in scales.iter_mut().zip(&self.flows).enumerate() {
+            let reach = (self.size() / flow).min(1.0);
+            if options.param_may_be_near_zero(k) && flow > 0.0 && reach > 1e3 * *scale {
+                (*scale, raised) = (reach, true);
+            }
+        }
+        raised
+    }
+
+    fn size(&self) -> f64 {
+        let sizes = [self.effect, self.direct];
+        (sizes.into_iter().find(|size| size.is_normal())).unwrap_or(1.0)
+    }
+
     pub fn set_tolerances(&self, options: &mut Options) {
-        let size = [self.effect, self.direct]
-            .into_iter()
-            .find(|size| size.is_normal());
-        let allowed = FLOOR * options.tolerances.rtol * size.unwrap_or(1.0);
+        let allowed = FLOOR * options.tolerances.rtol * self.size();
         if let Absolute::PerVariable(atols) = &mut options.tolerances.atol {
             for (atol, units) in atols.iter_mut().zip(&self.units) {
                 *atol = (allowed / units).clamp(1e-300, 1e300);

@@ -12,7 +12,7 @@ use crate::linear::Unknowns;
 use crate::memory;
 use crate::names::Number;
 use crate::problem::{Options, callback_failed};
-use crate::results::{DenseOutput, Stats};
+use crate::results::{DenseOutput, Stats, Step};
 use crate::run::{Engine, History, indistinguishable};
 use crate::sensitivity::Passage;
 
@@ -179,12 +179,15 @@ impl Descent {
         Ok(())
     }
 
-    fn run(&mut self, sums: &mut Sums<'_>, to: f64) -> Result<(), Error> {
+    /// Integrates back to `to`, and leaves the sums as they are.
+    fn attempt(&mut self, sums: &mut Sums<'_>, to: f64) -> Result<Step, Error> {
         let (stretch, sizes, from) = (&self.stretch, &mut self.sizes, self.now);
+        let mut reached = 0.0;
         let guide = |equations: &mut AdjointEquations<'_>,
                      t: f64,
                      unknowns: &[f64],
                      options: &mut Options| {
+            sizes.include_step(equations.at, t - std::mem::replace(&mut reached, t));
             if sizes.follow(unknowns, &equations.at.y) {
                 sizes.set_tolerances(options);
             }
@@ -205,7 +208,20 @@ impl Descent {
             let t = from + error.t().unwrap_or(0.0);
             error.with_state(None).during(&activity).at(t)
         })?;
+        (self.sizes).include_step(&sums.at, to - from - reached);
+        self.stats = self.adjoint.stats().after(&self.stats);
+        Ok(end)
+    }
 
+    fn run(&mut self, sums: &mut Sums<'_>, to: f64) -> Result<(), Error> {
+        for (k, scale) in sums.at.param_scales.iter_mut().enumerate() {
+            *scale = sums.forward.options.param_scale(k);
+        }
+        let mut end = self.attempt(sums, to)?;
+        if (self.sizes).raise_scales(&mut sums.at.param_scales, &sums.forward.options) {
+            self.prepare_start(sums)?;
+            end = self.attempt(sums, to)?;
+        }
         for (j, sum) in sums.state.iter_mut().enumerate() {
             *sum = if sums.at.algebraic[j] {
                 0.0
@@ -216,9 +232,8 @@ impl Descent {
         let integrals = end.quadratures.expect("the adjoint has quadratures");
         sums.value -= integrals[0];
         for (k, sum) in sums.params.iter_mut().enumerate() {
-            *sum -= integrals[k + 1] / sums.forward.options.param_scale(k);
+            *sum -= integrals[k + 1] / sums.at.param_scales[k];
         }
-        self.stats = self.adjoint.stats().after(&self.stats);
         Ok(())
     }
 

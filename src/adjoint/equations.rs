@@ -36,6 +36,8 @@ pub(super) struct Linearised {
     pub f_yp: Vec<f64>,
     pub f_p: Vec<f64>,
     pub algebraic: Vec<bool>,
+    /// What each parameter's integrand is multiplied by, so that one tolerance suits them all.
+    pub param_scales: Vec<f64>,
     matrix: Option<SparseJacobian>,
     /// All zeros and all ones, to pick ∂F/∂y or ∂F/∂y'.
     selectors: [Vec<f64>; 2],
@@ -57,6 +59,7 @@ impl Linearised {
             f_yp: zeros(n)?,
             f_p: zeros(params)?,
             algebraic: memory::filled(false, n)?,
+            param_scales: zeros(params)?,
             matrix: None,
             selectors: [zeros(n)?, memory::filled(1.0, n)?],
         })
@@ -186,7 +189,7 @@ impl<'e> AdjointEquations<'e> {
         let at = &*self.at;
         q[0] = at.g;
         for (k, q) in q[1..].iter_mut().enumerate() {
-            *q = (at.g_p[k] - at.f_p[k]) * self.options.param_scale(k);
+            *q = (at.g_p[k] - at.f_p[k]) * at.param_scales[k];
         }
         Ok(())
     }

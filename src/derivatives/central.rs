@@ -9,8 +9,8 @@ const RUNGS: i32 = 12;
 
 #[derive(Default)]
 pub(super) struct Central {
-    /// A displaced y, y' and p, and the residuals on either side.
-    work: [Vec<f64>; 5],
+    /// A displaced y, y' and p, and the residuals ahead, behind and in between.
+    work: [Vec<f64>; 6],
     rows: Vec<RowSearch>,
 }
 
@@ -49,8 +49,8 @@ impl Central {
         step: f64,
         weight: impl Fn(usize, u32) -> f64,
     ) -> Result<&[f64], Refusal> {
-        let ([y, yp, p, ahead, behind], n) = (&mut self.work, at.y.len());
-        for (step, residual) in [(step, &mut *ahead), (-step, &mut *behind)] {
+        let ([y, yp, p, ahead, behind, between], n) = (&mut self.work, at.y.len());
+        let mut evaluate = |step: f64, residual: &mut Vec<f64>| {
             let rate_step = step * along.yp_scale;
             refill(
                 y,
@@ -64,8 +64,22 @@ impl Central {
             along.param.inspect(|&k| p[k] += step);
             let outcome = problem.residual_for(p, at.t + step * along.t, y, yp, residual);
             along.param.inspect(|&k| p[k] = at.p[k]);
-            outcome?;
+            outcome
+        };
+        // A parameter keeps its sign, since a model often ends or bends at zero.
+        let param = along.param.map(|k| at.p[k]);
+        if let Some(param) = param.filter(|param| param.is_normal() && param.abs() <= step) {
+            let step = step.copysign(param);
+            evaluate(0.0, behind)?;
+            evaluate(step, between)?;
+            evaluate(2.0 * step, ahead)?;
+            for ((ahead, between), behind) in ahead.iter_mut().zip(&*between).zip(&*behind) {
+                *ahead = (4.0 * (between - behind) - (*ahead - behind)) / (2.0 * step);
+            }
+            return Ok(ahead);
         }
+        evaluate(step, ahead)?;
+        evaluate(-step, behind)?;
         for (ahead, behind) in ahead.iter_mut().zip(&*behind) {
             *ahead = (*ahead - behind) / (2.0 * step);
         }

@@ -51,7 +51,7 @@ impl Integrator {
         scales: &[f64],
     ) -> Result<(), Error> {
         let (mem, n) = (self.mem.0, self.len());
-        assert!(!scales.is_empty() && scales.len() == self.sensitivities[0].len());
+        assert!(!self.sensitivities[0].is_empty());
         for (vectors, given) in self.sensitivities.iter().zip([s, sp]) {
             for (&vector, given) in vectors.iter().zip(given.chunks_exact(n)) {
                 // SAFETY: `&mut self` excludes any other use of the vector.
@@ -59,20 +59,22 @@ impl Integrator {
             }
         }
         let [s, sp] = self.sensitivities.each_mut().map(|list| list.as_mut_ptr());
-        // SAFETY: the lists and `scales` have one entry per sensitivity; IDAS only copies them.
+        // SAFETY: the lists have one entry per sensitivity; IDAS only copies them.
         unsafe {
             self.check(IDASensReInit(mem, IDA_STAGGERED, s, sp))?;
-            let scales = scales.as_ptr().cast_mut();
-            self.check(IDASetSensParams(
-                mem,
-                ptr::null_mut(),
-                scales,
-                ptr::null_mut(),
-            ))?;
             self.check(IDASetSensErrCon(mem, 1))?;
         }
         self.shared.newton_output.set(Some(ptr::null_mut()));
-        Ok(())
+        self.set_sensitivity_scales(scales)
+    }
+
+    /// They count from the next step on.
+    pub fn set_sensitivity_scales(&mut self, scales: &[f64]) -> Result<(), Error> {
+        assert!(!scales.is_empty() && scales.len() == self.sensitivities[0].len());
+        let (mem, scales) = (self.mem.0, scales.as_ptr().cast_mut());
+        // SAFETY: `scales` has one entry per sensitivity; IDAS only copies them.
+        let flag = unsafe { IDASetSensParams(mem, ptr::null_mut(), scales, ptr::null_mut()) };
+        self.check(flag).map(drop)
     }
 
     /// One sensitivity at `t`, within the last step.

@@ -226,6 +226,11 @@ impl Options {
         }
     }
 
+    /// Whether parameter `index` is so small that its size may say nothing of its scale.
+    pub fn param_may_be_near_zero(&self, index: usize) -> bool {
+        self.param_scales.is_none() && self.safeguards() && self.param_scale(index) < 1e-3
+    }
+
     /// For each of `n` variables, whether a start keeps it as given.
     pub fn held_marks(&self, n: usize) -> Result<Vec<bool>, OutOfMemory> {
         let mut marks = memory::filled(false, n)?;

@@ -6,6 +6,7 @@
 use ndarray::{Array2, ArrayView2, Axis, ShapeBuilder};
 
 use super::passage::{Passage, Timing, dot, steep_reset};
+use super::scales::Scales;
 use crate::autodiff::{Point, Seed, Slopes, Tangents};
 use crate::derivatives::Directional;
 use crate::error::{Error, require};
@@ -21,8 +22,7 @@ pub(crate) struct Forward {
     pub values: Vec<f64>,
     /// Their derivatives at the last restart.
     pub rates: Vec<f64>,
-    /// The size of a typical change in each parameter or initial value. It sets the tolerances.
-    pub scales: Vec<f64>,
+    pub scales: Scales,
     /// The absolute tolerances of a sensitivity times its scale.
     pub atol: Vec<f64>,
     /// The derivatives of the time of the last passage, and those of its companions' lags.
@@ -51,7 +51,7 @@ impl Forward {
             corrections: block()?,
             later: Default::default(),
             steady_start: false,
-            scales: memory::filled(1.0, count)?,
+            scales: Scales::new(count)?,
             atol: memory::filled(0.0, n)?,
             shifts: memory::filled(0.0, count)?,
             lags: Vec::new(),
@@ -68,20 +68,16 @@ impl Forward {
         self.equations.reset();
         self.values.fill(0.0);
         self.steady_start = options.initcond == Some(InitCond::Y0);
-        for (k, scale) in self.scales[..params].iter_mut().enumerate() {
-            *scale = options.param_scale(k);
-        }
+        self.scales.begin(options, y0);
         for (k, &j) in (params..).zip(&options.initial_sensitivities) {
             self.values[k * n + j] = 1.0;
-            // A start that is merely near zero says nothing of how much the variable moves.
-            self.scales[k] = y0[j].abs().max(1.0);
         }
     }
 
     /// Takes over from a run that is under way, in place of what `begin` has set.
     pub fn carry_on(&mut self, values: &[f64], scales: &[f64], shifts: &[f64]) {
         self.values.copy_from_slice(values);
-        self.scales.copy_from_slice(scales);
+        self.scales.of_tolerances.copy_from_slice(scales);
         self.shifts.copy_from_slice(shifts);
         self.steady_start = false;
     }
@@ -92,6 +88,20 @@ impl Forward {
         problem: &mut Checked<'_>,
         at: Point<'_>,
     ) -> Result<(), Error> {
+        Refusal::if_fatal(self.scales.launch(problem, at, &self.values))?;
+        self.complete(problem, at)?;
+        if !self.scales.are_settled() {
+            // The first step must be long enough for t to resolve it.
+            let (n, moment) = (at.y.len(), 1e-4 * at.t.abs());
+            let slope = |k: usize, j: usize| {
+                self.values[k * n + j].abs() + moment * self.rates[k * n + j].abs()
+            };
+            Refusal::if_fatal(self.scales.follow(problem, at, slope))?;
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self, problem: &mut Checked<'_>, at: Point<'_>) -> Result<(), Error> {
         if problem.options.rewritten {
             return problem.rewrite(Request::Differentiate(
                 at,
@@ -136,7 +146,7 @@ impl Forward {
             &mut self.equations,
             problem,
             at,
-            &self.scales,
+            &self.scales.of_steps,
             input,
             output,
         );
@@ -159,7 +169,7 @@ impl Forward {
     pub fn perturbations(&mut self, options: &Options) -> Perturbations<'_> {
         Perturbations {
             params: options.param_sensitivities(),
-            scales: &self.scales,
+            scales: &self.scales.of_steps,
             shifts: &[],
             values: &mut self.values,
             rates: &mut self.rates,
@@ -193,7 +203,7 @@ impl Forward {
                 &mut self.equations,
                 problem,
                 at,
-                &self.scales,
+                &self.scales.of_steps,
                 input,
                 output,
             )
@@ -232,7 +242,7 @@ impl Forward {
         } else {
             self.solve_for(Unknowns::Rates, problem, at)?;
         }
-        let (values, rates, count) = (&self.values, &self.rates, self.scales.len());
+        let (values, rates, count) = (&self.values, &self.rates, self.shifts.len());
         let shift = |slopes: &Slopes, k: usize| {
             let by_state = dot(&slopes.y, &values[k * n..]) + dot(&slopes.yp, &rates[k * n..]);
             by_state + if k < params { slopes.p[k] } else { 0.0 }
@@ -362,11 +372,15 @@ impl Forward {
         input: impl Fn(usize) -> (&'s [f64], &'s [f64]),
         output: impl FnMut(usize, &[f64]),
     ) -> Result<(), Refusal> {
+        // Trial steps count too: they warn of a large effect before the run gets there.
+        if !self.scales.are_settled() {
+            self.scales.follow(problem, at, |k, j| input(k).0[j])?;
+        }
         residuals(
             &mut self.equations,
             problem,
             at,
-            &self.scales,
+            &self.scales.of_steps,
             input,
             output,
         )
@@ -374,7 +388,7 @@ impl Forward {
 
     /// The sensitivities to parameters and to initial values, each indexed [variable, which].
     pub fn views(&self, options: &Options) -> [Option<ArrayView2<'_, f64>>; 2] {
-        let n = self.values.len() / self.scales.len();
+        let n = self.values.len() / self.shifts.len();
         let (params, initial) = self.values.split_at(n * options.param_sensitivities());
         [params, initial].map(|part| {
             let view = ArrayView2::from_shape((n, part.len() / n).f(), part).ok();

@@ -4,6 +4,7 @@ mod forward;
 mod leaks;
 mod passage;
 mod root_slopes;
+mod scales;
 
 pub(crate) use forward::Forward;
 pub(crate) use leaks::{LEAK_CHECK_CALLS, check_for_leaks, check_function_for_leaks};

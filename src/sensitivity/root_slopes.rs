@@ -29,7 +29,7 @@ struct ListFunction<'f, 'p> {
     arguments: &'f [f64],
     moved: &'f mut [f64],
     /// The usual step for each argument.
-    steps: &'f [f64],
+    steps: &'f mut [f64],
     g: &'f mut [f64],
 }
 
@@ -76,11 +76,20 @@ pub(crate) fn root_slopes(
     let fits = |slopes: &Slopes| (slopes.y.len(), slopes.p.len()) == (n, at.p.len());
     let mut slopes = (spare.take().filter(fits)).map_or_else(|| Slopes::zero(n, at.p.len()), Ok)?;
     let here = function.value(0..0, |_| 0.0)?;
+    let small = (0..at.p.len()).filter(|&k| options.param_may_be_near_zero(k));
+    function.lengthen_steps(small.map(|k| 1 + 2 * n + k), here)?;
     let (mut largest_change, mut largest_doubt) = (0.0_f64, 0.0_f64);
     blocks.clear();
     blocks.push(0..found.len());
     while let Some(block) = blocks.pop() {
-        if function.value(block.clone(), |i| 4096.0 * scatter(i, 0))? == here {
+        let sign = |i: usize| {
+            if i > 2 * n {
+                at.p[i - 1 - 2 * n].signum()
+            } else {
+                1.0
+            }
+        };
+        if function.value(block.clone(), |i| 4096.0 * scatter(i, 0) * sign(i))? == here {
             continue;
         }
         let (first, middle) = (block.start, block.start + block.len() / 2);
@@ -115,8 +124,42 @@ impl ListFunction<'_, '_> {
         Ok(Refusal::if_fatal(outcome)?.map_or(f64::NAN, |()| self.g[self.index]))
     }
 
+    /// Lengthens the steps of small parameters until they move the function about as the state's do.
+    fn lengthen_steps(
+        &mut self,
+        small: impl Iterator<Item = usize>,
+        here: f64,
+    ) -> Result<(), Error> {
+        let mut small = small.peekable();
+        if small.peek().is_none() {
+            return Ok(());
+        }
+        let by_state = (self.value(0..1 + 2 * self.n, |i| scatter(i, 0))? - here).abs();
+        for i in small {
+            let (own, sign) = (self.steps[i], self.arguments[i].signum());
+            let mut change = 0.0;
+            while self.steps[i] < 1e-6 {
+                change = (self.value(i..i + 1, |_| sign)? - here).abs();
+                if change.is_nan() || change > 1e-2 * by_state {
+                    break;
+                }
+                self.steps[i] *= 100.0;
+            }
+            if change == 0.0 || change.is_nan() {
+                self.steps[i] = own;
+            }
+        }
+        Ok(())
+    }
+
     fn quotient(&mut self, i: usize, multiple: f64) -> Result<f64, Error> {
         let (x, step) = (self.arguments[i], multiple * self.steps[i]);
+        // A parameter keeps its sign, since a function often ends or bends at zero.
+        if i > 2 * self.n && x.is_normal() && x.abs() <= step {
+            let mut at = |steps: f64| self.value(i..i + 1, |_| steps * multiple.copysign(x));
+            let (here, near, far) = (at(0.0)?, at(1.0)?, at(2.0)?);
+            return Ok((4.0 * (near - here) - (far - here)) / (2.0 * step.copysign(x)));
+        }
         let change = self.value(i..i + 1, |_| multiple)? - self.value(i..i + 1, |_| -multiple)?;
         Ok(change / ((x + step) - (x - step)))
     }

@@ -262,7 +262,8 @@ impl<D> Builder<'_, D> {
     }
 
     /// The typical size of each parameter, which scales the absolute tolerance of its
-    /// sensitivities. By default it is the parameter's own size, or 1 if that is 0.
+    /// sensitivities. By default it is the parameter's own size, or 1 if that is 0. For one below
+    /// 0.001 it is the change that is seen to matter, between its size and 1.
     pub fn param_scales(mut self, scales: impl Floats) -> Self {
         self.options.param_scales = Some(self.floats("param_scales", scales));
         self

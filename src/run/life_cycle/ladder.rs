@@ -28,6 +28,7 @@ enum Rung {
     /// As a share of the way to go.
     FirstStep(f64),
     Settle,
+    Shorten,
     /// With a step that ends at this share of the way to the trouble.
     RunUp(f64),
     Own,
@@ -40,7 +41,7 @@ enum Rung {
 
 /// A jump is looked for before any of these. Careful differences must come before a lower order,
 /// which would let a run with a poor matrix finish, and finish wrong.
-const RUNGS: [Rung; 17] = [
+const RUNGS: [Rung; 19] = [
     Rung::RunUp(0.5),
     Rung::RunUp(0.62),
     Rung::RunUp(0.41),
@@ -53,6 +54,8 @@ const RUNGS: [Rung; 17] = [
     Rung::FirstStep(1e-8),
     Rung::FirstStep(1e-5),
     Rung::Own,
+    Rung::Shorten,
+    Rung::Shorten,
     Rung::Careful,
     Rung::Reconcile,
     Rung::Noise,
@@ -135,6 +138,17 @@ impl ActiveRun {
         let fails = matches!(hitch, Hitch::Failure(_));
         let fails_at_start = fails && plight.is_at_start;
         let (far, remedy) = match rung {
+            // A sensitivity that leaves zero may need a shorter step than IDA's ten tries reach, and those
+            // tries may have shown a small parameter's scale.
+            Rung::Shorten
+                if hitch == Hitch::Failure(flags::IDA_ERR_FAIL)
+                    && self.stepper.has_sensitivities() =>
+            {
+                let span = self.stepper.span();
+                let size = span.next.abs().max(10.0 * span.resolution());
+                self.ladder.first_step = Some(size.copysign(plight.distance));
+                (false, "with a shorter step for the sensitivities")
+            }
             // A mechanism passes a singular position unless a step happens to end too close to it.
             Rung::RunUp(share)
                 if options.rewritten

@@ -53,7 +53,11 @@ impl Stepper {
         if let Some(forward) = &mut self.work.forward {
             forward.make_consistent(problem, self.origin.point(&problem.options.params))?;
             let (values, rates) = (&forward.values, &forward.rates);
-            (self.integrator).restart_sensitivities(values, rates, &forward.scales)?;
+            (self.integrator).restart_sensitivities(
+                values,
+                rates,
+                &forward.scales.of_tolerances,
+            )?;
         }
         self.check_finite(problem.options).map(Ok)
     }

@@ -132,7 +132,7 @@ impl Stepper {
             Some(forward) => [
                 &self.integrals,
                 &forward.values,
-                &forward.scales,
+                &forward.scales.of_tolerances,
                 &forward.shifts,
             ],
             None => [&self.integrals, &[], &[], &[]],
@@ -248,6 +248,12 @@ impl Stepper {
     ) -> Result<Attempt, Error> {
         if problem.options.rewritten && self.work.floors.is_due(self.span) {
             self.measure_floors(problem)?;
+        }
+        if let Some(forward) = &mut self.work.forward
+            && std::mem::take(&mut forward.scales.changed)
+        {
+            self.integrator
+                .set_sensitivity_scales(&forward.scales.of_tolerances)?;
         }
         // IDA would shorten the step after this one too, and the search for roots needs its size.
         let Span { end, next, .. } = self.span;
@@ -406,6 +412,10 @@ impl Stepper {
     /// The steps of the whole run.
     pub fn steps(&self) -> u64 {
         self.earlier.steps + self.span.count
+    }
+
+    pub fn has_sensitivities(&self) -> bool {
+        self.work.forward.is_some()
     }
 
     pub fn stats(&self) -> Stats {
