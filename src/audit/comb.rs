@@ -48,6 +48,13 @@ impl Comb {
         (self.fine).map_or(blind, |fine| fine.max(way / self.teeth).min(blind))
     }
 
+    /// No step that is shorter needs a probe.
+    pub fn least_gap(&self, way: f64) -> f64 {
+        (self.fine).map_or(way / TEETH, |fine| {
+            fine.max(way / self.teeth).min(way / TEETH)
+        })
+    }
+
     /// Learns from a skipped pulse at `t`. Tells whether others like it may have passed unseen.
     pub fn learn(
         &mut self,

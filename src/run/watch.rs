@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
 use crate::memory::OutOfMemory;
 use crate::names::{Bytes, Number};
-use crate::problem::{Checked, Message, Progress, Provided, callback_failed};
+use crate::problem::{Checked, Message, Options, Progress, Provided, callback_failed};
 
 #[derive(Default)]
 pub(super) struct Watch {
@@ -33,6 +33,14 @@ impl Watch {
 
     pub fn rewind(&mut self, t: f64, direction: f64) {
         (self.history.iter_mut()).for_each(|history| history.rewind(t, direction));
+    }
+
+    /// Whether `after_step` has nothing to do.
+    pub fn is_idle(&self, options: &Options) -> bool {
+        self.history.is_none()
+            && !self.reports_progress
+            && !self.minds_krylov
+            && !options.team.is_shared()
     }
 
     #[inline]

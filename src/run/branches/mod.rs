@@ -79,6 +79,11 @@ impl Branches {
         self.work.evaluations + self.work.fresh.calls()
     }
 
+    /// Whether there is nothing to look for after a step.
+    pub fn are_idle(&self) -> bool {
+        !self.active && self.due.is_none()
+    }
+
     /// Whether the run must restart at the end of the last step.
     #[inline]
     pub fn is_due(&self) -> bool {

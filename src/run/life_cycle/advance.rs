@@ -12,7 +12,7 @@ use crate::names::Number;
 use crate::problem::{Checked, Options};
 use crate::results::Flag;
 use crate::run::failure::{self, Leg};
-use crate::run::stepper::Breakdown;
+use crate::run::stepper::{Attempt, Breakdown};
 use crate::run::watch::message;
 
 /// How far to go.
@@ -247,6 +247,8 @@ impl ActiveRun {
         if guarded {
             self.guard.depart(&mut self.stepper, &self.roots)?;
         }
+        let is_unwatched =
+            matches!(goal, Goal::Time(_)) && self.roots.is_empty() && self.watch.is_idle(options);
         loop {
             (self.branches.review(&mut self.stepper, problem, aim, stop))
                 .map_err(|error| self.stand_at(clear, error, options))?;
@@ -322,9 +324,15 @@ impl ActiveRun {
             };
             let nearer =
                 |halt: &f64| stop.is_none_or(|stop| (stop - halt) * direction > span.resolution());
-            let attempt = self
-                .stepper
-                .step(problem, towards, halt.filter(nearer).or(stop))
+            let stop = halt.filter(nearer).or(stop);
+            let is_free =
+                is_unwatched && stop.is_none() && halt.is_none() && self.branches.are_idle();
+            let room = if is_free {
+                options.step_limit() as u64 - leg.steps
+            } else {
+                1
+            };
+            let attempt = (self.take_steps(problem, (towards, stop), (aim, room), &mut clear))
                 .inspect_err(|_| self.abandon())?;
             leg.steps += self.stepper.span().count - span.count;
             (self.leg_steps, is_new) = (leg.steps, true);
@@ -345,6 +353,38 @@ impl ActiveRun {
             return self
                 .break_down(problem, *breakdown, leg, clear)
                 .map(|()| None);
+        }
+    }
+
+    /// Takes a step, and up to `room` in all while they concern nobody, moving `clear` along. On a small
+    /// problem the questions of `travel` would cost a tenth of the run.
+    #[inline(never)]
+    fn take_steps(
+        &mut self,
+        problem: &mut Checked<'_>,
+        (towards, stop): (f64, Option<f64>),
+        (aim, mut room): (f64, u64),
+        clear: &mut f64,
+    ) -> Result<Attempt, Error> {
+        let (guarded, gap) = (
+            problem.options.safeguards(),
+            self.guard.comb.least_gap((aim - self.start).abs()),
+        );
+        loop {
+            let attempt = self.stepper.step(problem, towards, stop)?;
+            let span = self.stepper.span();
+            room -= 1;
+            if room == 0
+                || attempt.is_err()
+                || (span.end - aim) * span.size.signum() >= 0.0
+                || Pace::is_due(span.count)
+                || guarded
+                    && (span.size.abs() > gap || self.guard.is_due(&self.stepper, span.end, true))
+            {
+                return Ok(attempt);
+            }
+            self.guard.comb.note_step(span.size, span.next);
+            (self.stage, self.cut_step, *clear) = (Stage::Stepping, None, span.end);
         }
     }
 
