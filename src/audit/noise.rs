@@ -28,7 +28,8 @@ pub(crate) fn above_noise(
         return Ok(None);
     };
     let (mut terms, mut noise) = (Vec::new(), memory::filled(0.0_f64, n)?);
-    matrix.multiply(|j| at.y[j], &mut terms)?;
+    // The columns of another rank's variables are left out.
+    matrix.multiply(|j| at.y.get(j).copied().unwrap_or(0.0), &mut terms)?;
     for direction in 0..DIRECTIONS {
         (0..n).for_each(|i| {
             r[i] = f64::EPSILON * terms[i][1] * signed_scatter(team.first() + i, direction)

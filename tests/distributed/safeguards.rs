@@ -18,7 +18,9 @@ test_on_ranks! {[2, 3], fn what_a_step_has_skipped_takes_all_back(world) {
     let found = whole.last_row(whole.builder(pulse), &times, REST, "skipped");
     assert_near(&found, &[1.0], 1e-5);
 
-    let mut solver = whole.builder(pulse).build().unwrap();
+    // This one is too short for the probes of a long step.
+    let spike = whole.builder(|t, _, yp, r| r[0] = yp[0] - f64::from((50.499..50.501).contains(&t)));
+    let mut solver = spike.build().unwrap();
     solver.init_step(0.0, whole.share(&[0.0]), whole.share(&[0.0])).unwrap();
     solver.step(52.0).unwrap();
     let error = solver.interpolate(50.5).unwrap_err();
