@@ -7,7 +7,9 @@ use sundials_ida::{
 };
 
 use crate::common::checks::{assert_near, failure, krylov_solvers, uncoupled};
-use crate::common::problems::{Classic, Cube, Physics, Pooled};
+#[cfg(feature = "sparse")]
+use crate::common::problems::Pooled;
+use crate::common::problems::{Classic, Cube, Physics};
 
 fn solve<D>(problem: &impl Classic, builder: Builder<'_, D>) -> Solution {
     let [y0, yp0] = problem.start();
@@ -98,6 +100,7 @@ fn auto_goes_back_to_factors_when_gmres_fails() {
     assert_near(solution.values.y[[1, 4003]], 6.0, 1e-5);
 }
 
+#[cfg(feature = "sparse")]
 impl Pooled {
     /// Gives the residual calls spent on Jacobians.
     fn check<D>(builder: Builder<'_, D>, n: usize) -> u64 {
