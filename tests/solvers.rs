@@ -7,6 +7,8 @@ mod solvers {
     mod cases;
     mod classic_problems;
     mod default_solver;
+    #[cfg(feature = "sparse")]
+    mod full_rows;
     mod krylov_scales;
     mod large_systems;
     mod reference_report;

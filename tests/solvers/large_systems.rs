@@ -2,13 +2,11 @@
 
 use allocation_counter::measure;
 use sundials_ida::anyhow::Result;
-use sundials_ida::{
-    Builder, ErrorKind, Ida, InitCond, LinSolver, LinSolverUsed, Model, Scalar, Solution,
-};
+use sundials_ida::{Builder, ErrorKind, Ida, LinSolver, LinSolverUsed, Model, Scalar, Solution};
 
-use crate::common::checks::{assert_near, failure, krylov_solvers, uncoupled};
 #[cfg(feature = "sparse")]
-use crate::common::problems::Pooled;
+use crate::common::checks::assert_near;
+use crate::common::checks::{failure, krylov_solvers, uncoupled};
 use crate::common::problems::{Classic, Cube, Physics};
 
 fn solve<D>(problem: &impl Classic, builder: Builder<'_, D>) -> Solution {
@@ -98,50 +96,6 @@ fn auto_goes_back_to_factors_when_gmres_fails() {
     assert!(solution.stats.prec_evals > 0);
     assert_eq!(solution.stats.linear_solver, Some(LinSolverUsed::Sparse));
     assert_near(solution.values.y[[1, 4003]], 6.0, 1e-5);
-}
-
-#[cfg(feature = "sparse")]
-impl Pooled {
-    /// Gives the residual calls spent on Jacobians.
-    fn check<D>(builder: Builder<'_, D>, n: usize) -> u64 {
-        let builder = builder
-            .algebraic_vars_idx([n])
-            .compute_initcond(InitCond::Yp0)
-            .atol(1e-8);
-        let y0 = (0..=n).map(|i| if i < n { 1.0 } else { 0.99 * n as f64 });
-        let solution = builder.build().unwrap().solve_from([0.0, 2.0], y0).unwrap();
-        assert_near(solution.values.y[[1, n]] / n as f64, (-1.0_f64).exp(), 1e-5);
-        assert!(
-            solution.stats.nonlin_conv_fails == 0,
-            "{:?}",
-            solution.stats
-        );
-        solution.stats.lin_res_evals
-    }
-
-    fn closure(self) -> Builder<'static> {
-        Ida::builder(move |t, y, yp, r| self.residual(t, y, yp, &[], r))
-            .linsolver(LinSolver::auto())
-    }
-}
-
-/// With a colour for every column, this would take minutes.
-#[cfg(feature = "sparse")]
-#[test]
-fn a_full_row_and_column_cost_a_model_nothing_more() {
-    assert_eq!(
-        Pooled::check(Ida::autodiff(Pooled { spread: 0.25 }), 50_000),
-        0
-    );
-}
-
-#[cfg(feature = "sparse")]
-#[test]
-fn a_full_row_costs_a_closure_few_calls_if_it_is_a_sum_and_n_once_if_it_is_linear() {
-    let calls = Pooled::check(Pooled { spread: 0.0 }.closure(), 20_000);
-    assert!(calls < 1500, "{calls}");
-    let calls = Pooled::check(Pooled { spread: 0.25 }.closure(), 3000);
-    assert!(calls < 4500, "{calls}");
 }
 
 /// Every equation holds every variable.
