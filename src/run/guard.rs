@@ -393,9 +393,6 @@ impl Guard {
         if before.count == 0 || (t - self.barrier.state.t) * before.size.signum() <= 0.0 {
             return Ok(None);
         }
-        // A row is interpolated, so it errs by more than the end of a step.
-        let is_row = t != before.end && limits.verdict > AT_END.verdict;
-        let limits = if is_row { BETWEEN } else { limits };
         let found = (self.inspector).examine_solved(scene, (Spot::Before, t), limits)?;
         Ok(found.map(|offence| (t, offence)))
     }

@@ -171,6 +171,14 @@ fn run(seed: u64, safeguards: bool) -> Outcome {
     }
 }
 
+/// Each has an output time within the step in which the clamp lets go.
+#[test]
+fn a_row_does_not_hide_the_end_of_its_step() {
+    for seed in [14422, 17923, 21535, 22191, 25239] {
+        assert_eq!(run(seed, true), Outcome::Right);
+    }
+}
+
 #[test]
 fn every_draw_is_right_or_refused() {
     let given = std::env::var("DRAWS")

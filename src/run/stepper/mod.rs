@@ -95,7 +95,7 @@ impl Stepper {
         self.span_before
     }
 
-    /// The state from which the last step was taken: the end of the step before, or a row within it.
+    /// The state from which the last step was taken.
     pub fn state_before(&self) -> (&[f64], &[f64]) {
         self.integrator.state_before()
     }
@@ -254,6 +254,12 @@ impl Stepper {
         {
             self.integrator
                 .set_sensitivity_scales(&forward.scales.of_tolerances)?;
+        }
+        // The audit may want the end of the last step, which a row has replaced.
+        let is_at_row = self.span.count > 0 && self.vector_times[0] != self.span.end;
+        if is_at_row && problem.options.safeguards() {
+            self.integrator.return_to(self.span.end)?;
+            self.vector_times[0] = self.span.end;
         }
         // IDA would shorten the step after this one too, and the search for roots needs its size.
         let Span { end, next, .. } = self.span;
