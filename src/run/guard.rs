@@ -393,6 +393,12 @@ impl Guard {
         if before.count == 0 || (t - self.barrier.state.t) * before.size.signum() <= 0.0 {
             return Ok(None);
         }
+        // The interpolant errs by more than Newton's method does.
+        let limits = if scene.stepper.left_a_row {
+            BETWEEN
+        } else {
+            limits
+        };
         let found = (self.inspector).examine_solved(scene, (Spot::Before, t), limits)?;
         Ok(found.map(|offence| (t, offence)))
     }

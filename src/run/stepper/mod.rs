@@ -30,6 +30,8 @@ pub(super) struct Stepper {
     /// The step before, and the times of IDA's vectors now and before the last step.
     span_before: Span,
     vector_times: [f64; 2],
+    /// The state before the last step is the interpolant's, and not what Newton's method left.
+    pub left_a_row: bool,
     /// How much further the rounding of t has moved it than the steps have moved the state.
     drift: f64,
     /// The size of the last step before the launch. An origin within it is only as good as that step.
@@ -69,6 +71,7 @@ impl Stepper {
             span: Span::default(),
             span_before: Span::default(),
             vector_times: [0.0; 2],
+            left_a_row: false,
             drift: 0.0,
             blur: 0.0,
             earlier: Stats::default(),
@@ -256,8 +259,8 @@ impl Stepper {
                 .set_sensitivity_scales(&forward.scales.of_tolerances)?;
         }
         // The audit may want the end of the last step, which a row has replaced.
-        let is_at_row = self.span.count > 0 && self.vector_times[0] != self.span.end;
-        if is_at_row && problem.options.safeguards() {
+        self.left_a_row = self.span.count > 0 && self.vector_times[0] != self.span.end;
+        if self.left_a_row && problem.options.safeguards() {
             self.integrator.return_to(self.span.end)?;
             self.vector_times[0] = self.span.end;
         }
