@@ -45,14 +45,18 @@ impl Comb {
             0..2 => f64::INFINITY,
             _ => way / TEETH,
         };
-        (self.fine).map_or(blind, |fine| fine.max(way / self.teeth).min(blind))
+        self.learnt_gap(way).min(blind)
     }
 
     /// No step that is shorter needs a probe.
     pub fn least_gap(&self, way: f64) -> f64 {
-        (self.fine).map_or(way / TEETH, |fine| {
-            fine.max(way / self.teeth).min(way / TEETH)
-        })
+        self.learnt_gap(way).min(way / TEETH)
+    }
+
+    /// The gap that the known pulses call for, within the budget of probes.
+    #[inline]
+    fn learnt_gap(&self, way: f64) -> f64 {
+        (self.fine).map_or(f64::INFINITY, |fine| fine.max(way / self.teeth))
     }
 
     /// Learns from a skipped pulse at `t`. Tells whether others like it may have passed unseen.
@@ -62,7 +66,7 @@ impl Comb {
         way: f64,
         n: usize,
     ) -> Result<bool, OutOfMemory> {
-        let before = (self.fine).map_or(f64::INFINITY, |fine| fine.max(way / self.teeth));
+        let before = self.learnt_gap(way);
         let fine = self.fine.unwrap_or(f64::INFINITY).min(width / 3.0);
         let is_new = self.pulses.iter().all(|at| (at - t).abs() > 2.0 * width);
         if is_new && self.pulses.len() < MAX_PULSES {
@@ -72,6 +76,6 @@ impl Comb {
         let allowed = TEETH * 4_f64.powi(self.pulses.len() as i32);
         let allowed = allowed.min(MAX_WORK / n as f64).max(TEETH * self.skips);
         (self.fine, self.teeth) = (Some(fine), allowed);
-        Ok(fine.max(way / allowed) < 0.5 * before)
+        Ok(self.learnt_gap(way) < 0.5 * before)
     }
 }

@@ -388,7 +388,8 @@ impl Guard {
         scene: &mut Scene<'_, '_>,
         limits: Strictness,
     ) -> Result<Option<(f64, Offence)>, Error> {
-        let (t, before) = (scene.stepper.time_before(), scene.stepper.span_before());
+        let before = scene.stepper.span_before();
+        let t = before.end;
         // Up to the barrier, the user may have had other equations.
         if before.count == 0 || (t - self.barrier.state.t) * before.size.signum() <= 0.0 {
             return Ok(None);

@@ -27,9 +27,9 @@ pub(super) struct Stepper {
     /// The last launch. A failure before the first step spoils IDA's own copy.
     origin: State,
     span: Span,
-    /// The step before, and the times of IDA's vectors now and before the last step.
     span_before: Span,
-    vector_times: [f64; 2],
+    /// The time that IDA's vectors belong to.
+    vector_time: f64,
     /// The state before the last step is the interpolant's, and not what Newton's method left.
     pub left_a_row: bool,
     /// How much further the rounding of t has moved it than the steps have moved the state.
@@ -70,7 +70,7 @@ impl Stepper {
             origin: State::default(),
             span: Span::default(),
             span_before: Span::default(),
-            vector_times: [0.0; 2],
+            vector_time: 0.0,
             left_a_row: false,
             drift: 0.0,
             blur: 0.0,
@@ -101,10 +101,6 @@ impl Stepper {
     /// The state from which the last step was taken.
     pub fn state_before(&self) -> (&[f64], &[f64]) {
         self.integrator.state_before()
-    }
-
-    pub fn time_before(&self) -> f64 {
-        self.vector_times[1]
     }
 
     pub fn drift(&self) -> f64 {
@@ -259,10 +255,10 @@ impl Stepper {
                 .set_sensitivity_scales(&forward.scales.of_tolerances)?;
         }
         // The audit may want the end of the last step, which a row has replaced.
-        self.left_a_row = self.span.count > 0 && self.vector_times[0] != self.span.end;
+        self.left_a_row = self.span.count > 0 && self.vector_time != self.span.end;
         if self.left_a_row && problem.options.safeguards() {
             self.integrator.return_to(self.span.end)?;
-            self.vector_times[0] = self.span.end;
+            self.vector_time = self.span.end;
         }
         // IDA would shorten the step after this one too, and the search for roots needs its size.
         let Span { end, next, .. } = self.span;
@@ -277,7 +273,7 @@ impl Stepper {
             next: probe.current_step(),
             count: probe.steps(),
         };
-        self.vector_times = [self.span.end, self.vector_times[0]];
+        self.vector_time = self.span.end;
         if self.span.count > self.span_before.count {
             self.drift += (self.span.end - end) - self.span.size;
         }
@@ -330,7 +326,7 @@ impl Stepper {
 
     /// Makes the solution at `t`, within the last step, the state.
     pub fn move_to(&mut self, t: f64) -> Result<(), Error> {
-        (self.t, self.vector_times[0]) = (t, t);
+        (self.t, self.vector_time) = (t, t);
         self.integrator.return_to(t)?;
         self.read_extras(t)
     }
