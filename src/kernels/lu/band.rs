@@ -6,6 +6,8 @@ use super::{narrow, substitution};
 use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
+/// The widest L that `narrow` is compiled for.
+const NARROW_L: usize = 12;
 /// The widest U that `narrow::backward` is compiled for.
 const NARROW_U: usize = 20;
 
@@ -32,7 +34,7 @@ impl BandLu {
         Ok(Self {
             isa,
             layout: Strides::band(n, lower, upper),
-            blocked: Blocked::new(lower)?,
+            blocked: Blocked::keeping(if lower > NARROW_L { n } else { 0 }, lower)?,
             offsets: memory::filled(0, n)?,
             u_width: 0,
             heights: memory::filled(0, heights)?,
@@ -60,13 +62,13 @@ impl BandLu {
         if layout.lower > 0 {
             with_constant!(layout.lower,
                 LOWER in [1 2 3 4 5 6 7 8 9 10 11 12] => narrow::forward::<LOWER>(layout, a, offsets, b),
-                _ => isa.run(#[inline(always)] || substitution::forward(layout, a, |k| offsets[k] as usize, b))
+                _ => isa.run_widest(#[inline(always)] || substitution::forward_in_band(layout, a, self.blocked.panels(), offsets, b))
             );
         }
         let top = |k: usize| k - heights.get(k).map_or(0, |&height| height as usize);
         with_constant!(self.u_width,
             UPPER in [1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20] => narrow::backward::<UPPER>(layout, a, b),
-            _ => isa.run(#[inline(always)] || substitution::backward(layout, a, top, b))
+            _ => isa.run_widest(#[inline(always)] || substitution::backward(layout, a, top, b))
         );
     }
 

@@ -6,28 +6,54 @@ use crate::kernels::Isa;
 use crate::memory::{self, OutOfMemory};
 
 /// Pivots in a panel.
-const DEPTH: usize = 8;
+pub(super) const DEPTH: usize = 8;
 /// Columns in a tile. With `DEPTH` rows, a tile fills half of the AVX2 registers.
 const WIDTH: usize = 4;
 
 /// `DEPTH` rows of a panel's multipliers, by column.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Block([[f64; DEPTH]; DEPTH]);
+pub(super) struct Block(pub [[f64; DEPTH]; DEPTH]);
 
 /// The rows of U that a panel makes in `WIDTH` columns.
 type PivotRows = [[f64; WIDTH]; DEPTH];
 
 /// The workspace of the factorisation.
 pub(super) struct Blocked {
-    /// The current panel from its diagonal down, with all its row exchanges applied.
-    panel: Vec<Block>,
+    /// Panels from their diagonal down, each with all its own row exchanges applied.
+    blocks: Vec<Block>,
+    /// Where the current panel begins.
+    current: usize,
+    /// Where each panel ends, if all are kept.
+    ends: Option<Vec<usize>>,
 }
 
 impl Blocked {
+    /// With room for one panel at a time.
     pub fn new(lower: usize) -> Result<Self, OutOfMemory> {
-        let panel = memory::with_capacity(lower.div_ceil(DEPTH) + 1)?;
-        Ok(Self { panel })
+        Ok(Self {
+            blocks: memory::with_capacity(lower.div_ceil(DEPTH) + 1)?,
+            current: 0,
+            ends: None,
+        })
+    }
+
+    /// With room for all `panels`.
+    pub fn keeping(n: usize, lower: usize) -> Result<Self, OutOfMemory> {
+        let panels = n / DEPTH;
+        Ok(Self {
+            blocks: memory::with_capacity(panels.saturating_mul(lower.div_ceil(DEPTH) + 1))?,
+            current: 0,
+            ends: Some(memory::with_capacity(panels)?),
+        })
+    }
+
+    /// L, but for its last `n % DEPTH` columns. A panel ends with its last block that is not zero.
+    #[inline(always)]
+    pub fn panels(&self) -> impl Iterator<Item = &[Block]> {
+        let mut start = 0;
+        let ends = self.ends.iter().flatten();
+        ends.map(move |&end| &self.blocks[std::mem::replace(&mut start, end)..end])
     }
 
     /// Factors `a` in place. `offsets[k]` becomes the distance from row `k` to its pivot; that
@@ -39,6 +65,8 @@ impl Blocked {
         a: &mut [f64],
         offsets: &mut [u32],
     ) -> Result<(), Singular> {
+        self.blocks.clear();
+        self.ends.iter_mut().for_each(Vec::clear);
         isa.run_widest(
             #[inline(always)]
             || {
@@ -94,30 +122,39 @@ impl Blocked {
     #[inline(always)]
     fn pack(&mut self, layout: Strides, a: &[f64], start: usize, offsets: &[u32; DEPTH]) -> usize {
         let rows = DEPTH + layout.below(start + DEPTH - 1);
-        self.panel.clear();
-        self.panel
-            .resize(rows.div_ceil(DEPTH), Block([[0.0; DEPTH]; DEPTH]));
+        if self.ends.is_none() {
+            self.blocks.clear();
+        }
+        self.current = self.blocks.len();
+        let zeros = Block([[0.0; DEPTH]; DEPTH]);
+        (self.blocks).resize(self.current + rows.div_ceil(DEPTH), zeros);
+        let panel = &mut self.blocks[self.current..];
         for step in 0..DEPTH {
             let k = start + step;
             let column = &a[layout.at(start, k)..][..step + 1 + layout.below(k)];
             let (chunks, rest) = column.as_chunks();
-            for (block, chunk) in self.panel.iter_mut().zip(chunks) {
+            for (block, chunk) in panel.iter_mut().zip(chunks) {
                 block.0[step] = *chunk;
             }
             if !rest.is_empty() {
-                self.panel[chunks.len()].0[step][..rest.len()].copy_from_slice(rest);
+                panel[chunks.len()].0[step][..rest.len()].copy_from_slice(rest);
             }
             let row = step + offsets[step] as usize;
             if row != step {
                 for earlier in 0..step {
-                    let upper = self.panel[0].0[earlier][step];
-                    let lower = &mut self.panel[row / DEPTH].0[earlier][row % DEPTH];
-                    self.panel[0].0[earlier][step] = std::mem::replace(lower, upper);
+                    let upper = panel[0].0[earlier][step];
+                    let lower = &mut panel[row / DEPTH].0[earlier][row % DEPTH];
+                    panel[0].0[earlier][step] = std::mem::replace(lower, upper);
                 }
             }
         }
         let is_used = |block: &Block| block.0.as_flattened().iter().any(|&x| x != 0.0);
-        rows.min(DEPTH * (self.panel.iter().rposition(is_used).unwrap_or(0) + 1))
+        let used = panel.iter().rposition(is_used).unwrap_or(0) + 1;
+        self.blocks.truncate(self.current + used);
+        if let Some(ends) = &mut self.ends {
+            ends.push(self.blocks.len());
+        }
+        rows.min(DEPTH * used)
     }
 
     /// Applies the panel to columns that are given from the panel's first row down.
@@ -144,7 +181,7 @@ impl Blocked {
         if u.as_flattened().iter().all(|&x| x == 0.0) {
             return;
         }
-        solve_triangle(&self.panel[0], &mut u);
+        solve_triangle(&self.blocks[self.current], &mut u);
         for (j, column) in columns.iter_mut().enumerate() {
             for (row, entry) in u.iter().zip(&mut column[..DEPTH]) {
                 *entry = row[j];
@@ -172,7 +209,8 @@ impl Blocked {
                 tile[j].copy_from_slice(&columns[j][*row..][..ROWS]);
             }
             let first = *row % DEPTH / ROWS * ROWS;
-            for (multipliers, u) in self.panel[*row / DEPTH].0.iter().zip(u) {
+            let block = &self.blocks[self.current + *row / DEPTH];
+            for (multipliers, u) in block.0.iter().zip(u) {
                 for j in 0..WIDTH {
                     subtract_multiple(&mut tile[j], u[j], &multipliers[first..][..ROWS]);
                 }

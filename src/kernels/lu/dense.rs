@@ -65,10 +65,10 @@ impl DenseLu {
         }
         let layout = Strides::dense(b.len());
         exchange(b, &self.offsets);
-        self.isa.run(
+        self.isa.run_widest(
             #[inline(always)]
             || {
-                substitution::forward(layout, a, |_| 0, b);
+                substitution::forward(layout, a, b);
                 substitution::backward(layout, a, |_| 0, b);
             },
         );
