@@ -192,10 +192,17 @@ operations! {
     nvlinearsumvectorarray: fn linear_sums<const N: usize>(
         count: c_int, a: f64, x: *mut N_Vector, b: f64, y: *mut N_Vector, z: *mut N_Vector
     ) -> SUNErrCode {
+        let count = count as usize;
+        let is_running = |k: usize| *y.add(k) == *z.add(k - 1);
+        if N != ANY && a == 1.0 && b == 1.0 && (1..count).all(is_running) {
+            let terms = (0..count).map(|k| (cells::<N>(*x.add(k)), cells::<N>(*z.add(k))));
+            kernel::running_sums::<N>(cells::<N>(*y), terms);
+            return 0;
+        }
         // IDA feeds each result into the next sum, so they go in order, and on long vectors a piece
         // at a time, while that piece is in the cache.
         for piece in pieces::<N>(*z) {
-            for k in 0..count as usize {
+            for k in 0..count {
                 let (x, y, z) = (cells::<N>(*x.add(k)), cells::<N>(*y.add(k)), cells::<N>(*z.add(k)));
                 kernel::linear_sum(a, &x[piece.clone()], b, &y[piece.clone()], &z[piece.clone()]);
             }

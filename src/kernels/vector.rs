@@ -74,11 +74,8 @@ const SCALAR_UP_TO: usize = 3;
 /// `z = a·x + b·y`.
 #[inline(always)]
 pub(crate) fn linear_sum(a: f64, x: Cells<'_>, b: f64, y: Cells<'_>, z: Cells<'_>) {
-    if a == 1.0 && b == 1.0 {
-        map([x, y], z, |[x, y]| x + y);
-    } else if a == 1.0 {
-        map([x, y], z, |[x, y]| x + b * y);
-    } else if a.abs() != b.abs() || a == -1.0 {
+    // A product with ±1 is exact, and cheaper than a mispredicted branch.
+    if a.abs() != b.abs() || a.abs() == 1.0 {
         map([x, y], z, |[x, y]| a * x + b * y);
     } else if a == b {
         // SUNDIALS factors these two cases, which changes the rounding.
@@ -88,14 +85,23 @@ pub(crate) fn linear_sum(a: f64, x: Cells<'_>, b: f64, y: Cells<'_>, z: Cells<'_
     }
 }
 
+/// Adds each `x` to `first` in turn, and stores the sum so far in its `z`. The sum stays in registers.
+#[inline(always)]
+pub(crate) fn running_sums<'v, const N: usize>(
+    first: Cells<'v>,
+    terms: impl Iterator<Item = (Cells<'v>, Cells<'v>)>,
+) {
+    let mut sums: [f64; N] = from_fn(|i| first[i].get());
+    for (x, z) in terms {
+        sums = from_fn(|i| x[i].get() + sums[i]);
+        z.iter().zip(sums).for_each(|(z, sum)| z.set(sum));
+    }
+}
+
 /// `z = c·x`.
 #[inline(always)]
 pub(crate) fn scale(c: f64, x: Cells<'_>, z: Cells<'_>) {
-    if c == 1.0 {
-        map([x], z, |[x]| x);
-    } else {
-        map([x], z, |[x]| c * x);
-    }
+    map([x], z, |[x]| c * x);
 }
 
 /// `z = Σ c[k]·term(k)`, added up from the left. Only the first term may be `z` itself.
