@@ -132,10 +132,10 @@ impl<'e> AdjointEquations<'e> {
     pub fn into_callbacks(self) -> Callbacks<'e, Self> {
         let mut callbacks = Callbacks::new(
             self,
-            Box::new(|me: &mut Self, t, v, vp, _, r| me.residual(t, v, vp, r)),
+            Box::new(|me: &mut Self, at, r| me.residual(at.t, at.y, at.yp, r)),
         );
         callbacks.jacobian = Some(Box::new(|me, at, _, jac| me.jacobian(at.t, at.cj, jac)));
-        callbacks.quadratures = Some(Box::new(|me, t, v, _, _, q| me.integrands(t, v, q)));
+        callbacks.quadratures = Some(Box::new(|me, at, q| me.integrands(at.t, at.y, q)));
         callbacks
     }
 

@@ -322,8 +322,8 @@ impl<'a, D> Ida<'a, D> {
             (me.engine.options.team).require_equal("the count of `rootfn`", count as f64)?;
             let changed = me.engine.roots_changed(count);
             me.callbacks.as_events = None;
-            me.callbacks.roots = Some(Box::new(move |_, t, y, yp, _, g| {
-                rootfn(t, y, yp, g).into_result()
+            me.callbacks.roots = Some(Box::new(move |_, at, g| {
+                rootfn(at.t, at.y, at.yp, g).into_result()
             }));
             changed
         })

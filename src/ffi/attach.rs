@@ -94,7 +94,7 @@ impl Integrator {
                 rehearse(entries.saturating_add(8 * n))?;
                 let [n, mudq, mldq, mukeep, mlkeep] =
                     [n, assumed.1, assumed.0, upper, lower].map(|x| x as sunindextype);
-                let local = Some(trampolines::plain_residual as _);
+                let local = Some(trampolines::local_residual as _);
                 self.check(IDABBDPrecInit(
                     mem, n, mudq, mldq, mukeep, mlkeep, 0.0, local, None,
                 ))?;

@@ -150,6 +150,7 @@ impl Integrator {
     }
 
     /// Runs a C function that may call back, and gives its flag. A callback's panic resumes here.
+    #[inline(always)]
     fn call(
         &mut self,
         callbacks: &mut dyn Responder,
@@ -175,8 +176,7 @@ impl Integrator {
         self.has_factors = false;
         self.shared.newton_output.set(None);
         self.shared.failure_limit.set(None);
-        // The correction of a start uses that vector for something else.
-        (self.shared.vectors.vote().estimates).set(std::ptr::null_mut());
+        self.favour_extras(false)?;
         // SAFETY: the vectors are live, and IDA copies them.
         unsafe {
             self.check(IDAReInit(self.mem.0, t, self.y, self.yp))?;
@@ -202,55 +202,84 @@ impl Integrator {
         Ok(flag)
     }
 
+    /// While it holds, y lowers the order only where its own error matters, and the matrix is renewed
+    /// with every change of `cj`. A `restart` ends it.
+    pub fn favour_extras(&mut self, holds: bool) -> Result<(), Error> {
+        (self.shared.vectors).floor_norms_of(holds.then_some(self.estimates));
+        // IDA takes a negative value for its default.
+        let stale = if holds { 1e-3 } else { -1.0 };
+        // SAFETY: this only stores a number.
+        self.check(unsafe { IDASetDeltaCjLSetup(self.mem.0, stale) })
+    }
+
+    /// Says whether IDA may skip its test for too much accuracy.
+    pub fn vouch_for_tolerances(&mut self, are_attainable: bool) {
+        self.shared.tolerances_are_attainable.set(are_attainable);
+    }
+
     /// The signed size of the first step after a restart; with 0, IDA chooses.
     pub fn set_first_step(&mut self, size: f64) -> Result<(), Error> {
         // SAFETY: this only stores a number.
         self.check(unsafe { IDASetInitStep(self.mem.0, size) })
     }
 
-    /// Takes one step, which ends at `stop` at the latest, and gives IDA's flag. A first step takes
-    /// its direction and its scale from `towards`.
+    /// Takes one step, which ends at `stop` at the latest, and gives IDA's flag. The first since the
+    /// restart takes its direction and its scale from `towards`.
     #[inline]
     pub fn step(
         &mut self,
         callbacks: &mut dyn Responder,
-        towards: f64,
-        stop: Option<f64>,
+        (towards, stop): (f64, Option<f64>),
+        is_first: bool,
     ) -> Result<c_int, Error> {
-        let is_first = self.probe().steps() == 0;
         if !is_first {
             // IDA only writes to the vectors that it is given.
             [self.y, self.yp] = std::mem::replace(&mut self.before, [self.y, self.yp]);
         }
-        let (mut t, y, yp, mem) = (f64::NAN, self.y, self.yp, self.mem.0);
         // Where IDA would skip a stop time that lies beyond `towards`, it is sent there.
         let towards = stop.filter(|_| !is_first).unwrap_or(towards);
-        if let Some(stop) = stop {
-            // SAFETY: this only stores a number and a mark.
-            self.check(unsafe { IDASetStopTime(mem, stop) })?;
+        match (stop, self.few_error_failures) {
+            (None, None) => self.solve_one_step(callbacks, towards),
+            _ => self.step_within_limits(callbacks, towards, stop),
         }
-        let limit = self
-            .few_error_failures
-            .map(|limit| self.error_test_failures() + limit);
-        self.shared.failure_limit.set(limit);
+    }
+
+    #[inline(always)]
+    fn solve_one_step(
+        &mut self,
+        callbacks: &mut dyn Responder,
+        towards: f64,
+    ) -> Result<c_int, Error> {
+        let (mut t, y, yp) = (f64::NAN, self.y, self.yp);
         self.has_factors = false;
-        self.shared.vectors.vote().estimates.set(self.estimates);
         // SAFETY: `call` lends IDA the callbacks, and `&mut self` excludes any slice of the vectors.
         let flag = self.call(callbacks, |mem| unsafe {
             IDASolve(mem, towards, &mut t, y, yp, IDA_ONE_STEP)
         })?;
         self.has_factors = flag >= 0;
+        Ok(flag)
+    }
+
+    #[inline(never)]
+    fn step_within_limits(
+        &mut self,
+        callbacks: &mut dyn Responder,
+        towards: f64,
+        stop: Option<f64>,
+    ) -> Result<c_int, Error> {
+        if let Some(stop) = stop {
+            // SAFETY: this only stores a number and a mark.
+            self.check(unsafe { IDASetStopTime(self.mem.0, stop) })?;
+        }
+        let limit = (self.few_error_failures).map(|limit| self.error_test_failures() + limit);
+        self.shared.failure_limit.set(limit);
+        let flag = self.solve_one_step(callbacks, towards)?;
         if stop.is_some() {
             // SAFETY: this only clears a mark.
-            unsafe { IDAClearStopTime(mem) };
+            unsafe { IDAClearStopTime(self.mem.0) };
         }
-        if flag < 0
-            && self
-                .shared
-                .failure_limit
-                .take()
-                .is_some_and(|limit| self.error_test_failures() >= limit)
-        {
+        self.shared.failure_limit.set(None);
+        if flag < 0 && limit.is_some_and(|limit| self.error_test_failures() >= limit) {
             self.take_messages();
             return Ok(IDA_ERR_FAIL);
         }

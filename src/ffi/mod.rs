@@ -38,6 +38,7 @@ mod vector_ops;
 #[cfg(feature = "mpi")]
 pub(crate) use communicator::{Communicator, Unreachable};
 pub(crate) use integrator::Integrator;
+pub(crate) use order_vote::CALM_ERROR;
 pub(crate) use probe::Probe;
 #[cfg(feature = "reference")]
 pub(crate) use quirks::sundials_version;

@@ -2,7 +2,8 @@
 //!
 //! IDAS lowers the order whenever the error estimates of y at lower orders are no larger, and asks
 //! the others only if it has not. While y is constant or linear, those estimates are zero or rounding,
-//! and the order stays at 1. With a floor under them, y has a say only where its error matters.
+//! and the order stays at 1. With a floor under them, y has a say only where its error matters. A run
+//! gets the floor once it is seen to need it, so that others keep the steps of C IDAS.
 
 use std::cell::Cell;
 use std::ptr;
@@ -10,12 +11,12 @@ use std::ptr;
 use super::sys::*;
 
 /// In units of the tolerance. It is too small to keep a step from doubling.
-const FLOOR: f64 = 1e-2;
+pub(crate) const CALM_ERROR: f64 = 1e-2;
 
 pub(super) struct OrderVote {
-    /// The vector in which IDAS forms those estimates, while it takes steps.
+    /// The vector in which IDAS forms those estimates, while they have a floor.
     pub estimates: Cell<N_Vector>,
-    arithmetic: _generic_N_Vector_Ops,
+    pub arithmetic: _generic_N_Vector_Ops,
 }
 
 impl OrderVote {
@@ -38,7 +39,7 @@ impl OrderVote {
             }
         };
         match norm.unwrap_or(f64::NAN) {
-            norm if norm < FLOOR && x == self.estimates.get() => FLOOR,
+            norm if norm < CALM_ERROR && x == self.estimates.get() => CALM_ERROR,
             norm => norm,
         }
     }

@@ -41,10 +41,7 @@ impl Integrator {
             };
             Family::new(len, arithmetic, team, context.raw())
         };
-        let mut vectors = family(n, options.team.clone())?;
-        if options.safeguards() && (provided.quadratures || options.sensitivity_count() > 0) {
-            vectors.route_norms();
-        }
+        let vectors = family(n, options.team.clone())?;
         let integrals =
             (provided.quadratures).then(|| family(options.quadratures, Team::default()));
         let integrals = integrals.transpose()?;
@@ -61,6 +58,7 @@ impl Integrator {
             failure_limit: Cell::new(None),
             newton_output: Cell::new(None),
             state_weights: OnceCell::new(),
+            tolerances_are_attainable: Cell::new(false),
             scratch: scratch[0],
             vectors,
         });
@@ -94,17 +92,15 @@ impl Integrator {
 
     fn initialise(&mut self, options: &Options) -> Result<(), Error> {
         let (mem, n) = (self.mem.0, self.len());
+        let residual = match options.sensitivity_count() > 0 || self.few_error_failures.is_some() {
+            true => trampolines::wary_residual,
+            false => trampolines::residual,
+        };
         // SAFETY: the vectors are live, and the user data outlives `mem`. It is set before any
         // linear solver, whose preconditioner would keep the pointer of that moment. The weight
         // function reads the tolerances from Rust, since IDA's own setters crash during a run.
         unsafe {
-            self.check(IDAInit(
-                mem,
-                Some(trampolines::residual),
-                0.0,
-                self.y,
-                self.yp,
-            ))?;
+            self.check(IDAInit(mem, Some(residual), 0.0, self.y, self.yp))?;
             self.check(IDASetUserData(mem, self.shared.user_data()))?;
             self.check(IDAWFtolerances(mem, Some(trampolines::weights)))?;
         }

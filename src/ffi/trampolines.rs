@@ -32,8 +32,6 @@ pub(crate) trait Responder {
     fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], r: &mut [f64]) -> Reply;
     /// Called before every step but the first, and also at the start.
     fn weights(&mut self, y: &[f64], weights: &mut [f64]) -> Reply;
-    /// Whether the weighted norm of any y is sure to stay below the inverse of the unit roundoff.
-    fn tolerances_are_attainable(&self) -> bool;
     /// Follows `weights` for each sensitivity, which comes multiplied by its scale.
     fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply;
     /// `matrix` is zeroed.
@@ -84,10 +82,12 @@ pub(super) struct Shared {
     pub panic: Cell<Option<Box<dyn Any + Send>>>,
     /// The count of failed error tests at which to give the step up.
     pub failure_limit: Cell<Option<c_long>>,
-    /// While sensitivities are on: where Newton's method wants its residuals. See [`residual`].
+    /// While sensitivities are on: where Newton's method wants its residuals. See [`wary_residual`].
     pub newton_output: Cell<Option<N_Vector>>,
     /// Where IDA wants the weights of y. They are the first that it ever asks for.
     pub state_weights: OnceCell<N_Vector>,
+    /// The weighted norm of any y is sure to stay below the inverse of the unit roundoff.
+    pub tolerances_are_attainable: Cell<bool>,
     pub scratch: N_Vector,
     pub vectors: Family,
 }
@@ -139,7 +139,8 @@ unsafe fn linearization<'v>(t: f64, cj: f64, [y, yp, res]: [N_Vector; 3]) -> Lin
     }
 }
 
-pub(super) unsafe extern "C" fn residual(
+/// The residual for a run with sensitivities, or with a limit on failures that IDA does not obey.
+pub(super) unsafe extern "C" fn wary_residual(
     t: f64,
     y: N_Vector,
     yp: N_Vector,
@@ -154,7 +155,7 @@ pub(super) unsafe extern "C" fn residual(
         {
             return Reply::Halt as c_int;
         }
-        (plain_residual(0, t, y, yp, r, user_data), shared)
+        (residual(t, y, yp, r, user_data), shared)
     };
     // IDAS evaluates the residual once more before it corrects the sensitivities, and after any
     // failure there it goes on without undoing the step. So only Newton's method, which makes the
@@ -172,9 +173,20 @@ pub(super) unsafe extern "C" fn residual(
 }
 
 /// The residual, with the arguments that the band preconditioner passes.
-#[inline(always)]
-pub(super) unsafe extern "C" fn plain_residual(
+pub(super) unsafe extern "C" fn local_residual(
     _n: sunindextype,
+    t: f64,
+    y: N_Vector,
+    yp: N_Vector,
+    r: N_Vector,
+    user_data: *mut c_void,
+) -> c_int {
+    // SAFETY: IDA's arguments; see the module's comment.
+    unsafe { residual(t, y, yp, r, user_data) }
+}
+
+#[inline(always)]
+pub(super) unsafe extern "C" fn residual(
     t: f64,
     y: N_Vector,
     yp: N_Vector,
@@ -202,7 +214,7 @@ pub(super) unsafe extern "C" fn weights(
             }
             // The only norm that IDA takes of y comes next, to test whether too much accuracy is
             // asked for. It is one in five, and a long chain of additions.
-            (shared.vectors).waive_next_norm(callbacks.tolerances_are_attainable().then_some(y));
+            (shared.vectors).waive_next_norm(shared.tolerances_are_attainable.get().then_some(y));
             callbacks.weights(values(y), values_mut(out))
         })
     }
@@ -366,7 +378,7 @@ pub(super) unsafe extern "C" fn sensitivities(
     // SAFETY: IDA's arguments; see the module's comment. Each array holds `count` vectors.
     unsafe {
         guard(user_data, |callbacks, _| {
-            // This is the retry that `residual` could not pass on.
+            // This is the retry that `wary_residual` could not pass on.
             if values(res)[0].is_nan() {
                 return Reply::Retry;
             }

@@ -20,7 +20,7 @@ pub(super) struct Family(NonNull<Pool>);
 /// Begins with the table that each vector points to, so a vector leads to its pool.
 #[repr(C)]
 struct Pool {
-    ops: _generic_N_Vector_Ops,
+    ops: Cell<_generic_N_Vector_Ops>,
     context: SUNContext,
     len: usize,
     /// The ranks that hold the rest of each vector.
@@ -63,7 +63,7 @@ impl Family {
             ..arithmetic
         };
         let family = Self(NonNull::from(Box::leak(Box::new(Pool {
-            ops,
+            ops: Cell::new(ops),
             context,
             len,
             team,
@@ -126,8 +126,8 @@ impl Family {
         node.cast()
     }
 
-    /// Sends the norms through an [`OrderVote`].
-    pub fn route_norms(&mut self) {
+    /// Sends the norms through the [`OrderVote`] with these `estimates`, or takes them straight again.
+    pub fn floor_norms_of(&self, estimates: Option<N_Vector>) {
         unsafe extern "C" fn norm(x: N_Vector, weights: N_Vector) -> f64 {
             // SAFETY: as in `clone`; the arguments are those of a norm.
             unsafe { (*(*x).ops.cast::<Pool>()).vote.norm(x, weights, None) }
@@ -136,14 +136,14 @@ impl Family {
             // SAFETY: as in `norm`.
             unsafe { (*(*x).ops.cast::<Pool>()).vote.norm(x, weights, Some(mask)) }
         }
-        // SAFETY: `&mut self` excludes any reference to the pool, and C is not running.
-        let ops = unsafe { &mut (*self.0.as_ptr()).ops };
-        ops.nvwrmsnorm = Some(norm);
-        ops.nvwrmsnormmask = Some(masked);
-    }
-
-    pub fn vote(&self) -> &OrderVote {
-        &self.pool().vote
+        let Pool { ops, vote, .. } = self.pool();
+        vote.estimates.set(estimates.unwrap_or(ptr::null_mut()));
+        let mut table = ops.get();
+        (table.nvwrmsnorm, table.nvwrmsnormmask) = match estimates {
+            Some(_) => (Some(norm as _), Some(masked as _)),
+            None => (vote.arithmetic.nvwrmsnorm, vote.arithmetic.nvwrmsnormmask),
+        };
+        ops.set(table);
     }
 
     /// Fails if any allocation has. From then on vectors overlap, so their values mean nothing and

@@ -16,8 +16,8 @@ fn at_rest<R>(
     residual(y, &yp, &mut r0);
     let system = &mut Callbacks::new(
         (),
-        Box::new(move |_, _, y, yp, _, r| {
-            residual(y, yp, r);
+        Box::new(move |_, at, r| {
+            residual(at.y, at.yp, r);
             Ok(())
         }),
     );

@@ -56,9 +56,8 @@ pub struct Message {
     pub text: String,
 }
 
-/// It takes t, y, y' and p.
-type VectorFn<'a, D> =
-    Box<dyn FnMut(&mut D, f64, &[f64], &[f64], &[f64], &mut [f64]) -> Result<()> + Send + 'a>;
+/// The point goes by reference, so that all arguments fit in registers.
+type VectorFn<'a, D> = Box<dyn FnMut(&mut D, &Point<'_>, &mut [f64]) -> Result<()> + Send + 'a>;
 type JacobianFn<'a, D> =
     Box<dyn FnMut(&mut D, &Linearization<'_>, &[f64], &mut Jacobian<'_>) -> Result<()> + Send + 'a>;
 type Setup<'a, D> = Box<dyn FnMut(&mut D, &Linearization<'_>) -> Result<()> + Send + 'a>;
@@ -136,7 +135,7 @@ pub(crate) trait System {
     fn provided(&self) -> Provided;
     fn model(&self) -> Option<&dyn Differentiable>;
     fn events(&self) -> Option<&dyn DifferentiableEvents>;
-    fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], r: &mut [f64]) -> Result<()>;
+    fn residual(&mut self, at: &Point<'_>, r: &mut [f64]) -> Result<()>;
     fn jacobian(
         &mut self,
         at: &Linearization<'_>,
@@ -147,14 +146,7 @@ pub(crate) trait System {
     fn roots(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()>;
     /// At the user's variables, which are taken as they are.
     fn roots_as_given(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()>;
-    fn quadratures(
-        &mut self,
-        t: f64,
-        y: &[f64],
-        yp: &[f64],
-        p: &[f64],
-        q: &mut [f64],
-    ) -> Result<()>;
+    fn quadratures(&mut self, at: Point<'_>, q: &mut [f64]) -> Result<()>;
     fn prec_setup(&mut self, at: &Linearization<'_>) -> Result<()>;
     fn prec_solve(&mut self, at: &Linearization<'_>, r: &[f64], z: &mut [f64]) -> Result<()>;
     fn jac_times_setup(&mut self, at: &Linearization<'_>) -> Result<()>;
@@ -176,6 +168,17 @@ macro_rules! call_if_present {
     ($callback:expr, $($argument:expr),*) => {
         $callback.as_mut().map_or(Ok(()), |callback| callback($($argument),*))
     };
+}
+
+/// Out of line, so that the way to a closure is a single jump.
+#[inline(never)]
+fn rewritten_residual<D>(
+    rewriting: &mut dyn Rewriting<D>,
+    data: &D,
+    at: &Point<'_>,
+    r: &mut [f64],
+) -> Result<()> {
+    rewriting.residual(data, *at, r)
 }
 
 impl<D> System for Callbacks<'_, D> {
@@ -207,10 +210,10 @@ impl<D> System for Callbacks<'_, D> {
         self.as_events.map(|as_events| as_events(&self.data))
     }
 
-    fn residual(&mut self, t: f64, y: &[f64], yp: &[f64], p: &[f64], r: &mut [f64]) -> Result<()> {
+    fn residual(&mut self, at: &Point<'_>, r: &mut [f64]) -> Result<()> {
         match &mut self.rewriting {
-            None => (self.residual)(&mut self.data, t, y, yp, p, r),
-            Some(rewriting) => rewriting.residual(&self.data, Point { t, y, yp, p }, r),
+            None => (self.residual)(&mut self.data, at, r),
+            Some(rewriting) => rewritten_residual(rewriting.as_mut(), &self.data, at, r),
         }
     }
 
@@ -229,23 +232,16 @@ impl<D> System for Callbacks<'_, D> {
 
     fn roots(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()> {
         let (y, yp) = visible(&mut self.rewriting, &self.data, at);
-        call_if_present!(self.roots, &mut self.data, at.t, y, yp, at.p, g)
+        call_if_present!(self.roots, &mut self.data, &Point { y, yp, ..at }, g)
     }
 
     fn roots_as_given(&mut self, at: Point<'_>, g: &mut [f64]) -> Result<()> {
-        call_if_present!(self.roots, &mut self.data, at.t, at.y, at.yp, at.p, g)
+        call_if_present!(self.roots, &mut self.data, &at, g)
     }
 
-    fn quadratures(
-        &mut self,
-        t: f64,
-        y: &[f64],
-        yp: &[f64],
-        p: &[f64],
-        q: &mut [f64],
-    ) -> Result<()> {
-        let (y, yp) = visible(&mut self.rewriting, &self.data, Point { t, y, yp, p });
-        call_if_present!(self.quadratures, &mut self.data, t, y, yp, p, q)
+    fn quadratures(&mut self, at: Point<'_>, q: &mut [f64]) -> Result<()> {
+        let (y, yp) = visible(&mut self.rewriting, &self.data, at);
+        call_if_present!(self.quadratures, &mut self.data, &Point { y, yp, ..at }, q)
     }
 
     fn prec_setup(&mut self, at: &Linearization<'_>) -> Result<()> {

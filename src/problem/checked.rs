@@ -90,14 +90,14 @@ impl<'p> Checked<'p> {
     #[inline(always)]
     pub fn residual_for(
         &mut self,
-        params: &[f64],
+        p: &[f64],
         t: f64,
         y: &[f64],
         yp: &[f64],
         r: &mut [f64],
     ) -> Result<(), Refusal> {
         self.fill(Callee::RESIDUAL, t, r, |system, r| {
-            system.residual(t, y, yp, params, r)
+            system.residual(&Point { t, y, yp, p }, r)
         })
     }
 
@@ -145,7 +145,7 @@ impl<'p> Checked<'p> {
     ) -> Result<(), Refusal> {
         let p = &self.options.params;
         self.fill(Callee::QUADRATURES, t, q, |system, q| {
-            system.quadratures(t, y, yp, p, q)
+            system.quadratures(Point { t, y, yp, p }, q)
         })
     }
 

@@ -120,12 +120,6 @@ impl Responder for Adapter<'_> {
         self.check_weights(weights)
     }
 
-    fn tolerances_are_attainable(&self) -> bool {
-        // A weight is at most 1 / (rtol·|y|), unless that overflows.
-        let tolerances = self.problem.tolerances;
-        tolerances.rtol >= 2.0 * f64::EPSILON && self.work.atol_is_normal
-    }
-
     fn sensitivity_weights(&mut self, s: &[f64], weights: &mut [f64]) -> Reply {
         let forward = self.work.forward.as_ref().expect("IDAS has sensitivities");
         let options = self.problem.options;

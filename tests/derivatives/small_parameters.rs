@@ -143,14 +143,9 @@ fn a_small_parameter_may_show_its_scale_late() {
 
 #[test]
 fn a_capacitance_too_small_to_matter_has_its_slope() {
-    check(
-        Law::Parasitic,
-        1e-12,
-        [-1e-12, 1.0],
-        2.0,
-        -f64::cos(2.0),
-        1e-4,
-    );
+    for (c, end) in [(1e-12, 2.0), (1e-12, 1.0), (1e-15, 3.0), (1e-6, 20.0)] {
+        check(Law::Parasitic, c, [-c, 1.0], end, -f64::cos(end), 1e-4);
+    }
 }
 
 #[test]

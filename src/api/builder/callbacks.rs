@@ -108,8 +108,8 @@ impl<'a, D> Builder<'a, D> {
             ));
         }
         self.options.roots = count;
-        self.callbacks.roots = Some(Box::new(move |data, t, y, yp, p, g| {
-            roots(data, t, y, yp, p, g).into_result()
+        self.callbacks.roots = Some(Box::new(move |data, at, g| {
+            roots(data, at.t, at.y, at.yp, at.p, g).into_result()
         }));
         self
     }
@@ -207,8 +207,8 @@ impl<'a, D> Builder<'a, D> {
         mut integrands: impl FnMut(&mut D, f64, &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
     ) -> Self {
         self.options.quadratures = count;
-        self.callbacks.quadratures = Some(Box::new(move |data, t, y, yp, _, q| {
-            integrands(data, t, y, yp, q).into_result()
+        self.callbacks.quadratures = Some(Box::new(move |data, at, q| {
+            integrands(data, at.t, at.y, at.yp, q).into_result()
         }));
         self
     }
@@ -220,8 +220,8 @@ impl<'a, D> Builder<'a, D> {
         mut integrands: impl FnMut(f64, &[f64], &[f64], &[f64], &mut [f64]) -> R + Send + 'a,
     ) -> Self {
         self.options.quadratures = count;
-        self.callbacks.quadratures = Some(Box::new(move |_, t, y, yp, p, q| {
-            integrands(t, y, yp, p, q).into_result()
+        self.callbacks.quadratures = Some(Box::new(move |_, at, q| {
+            integrands(at.t, at.y, at.yp, at.p, q).into_result()
         }));
         self
     }

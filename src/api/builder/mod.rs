@@ -105,7 +105,7 @@ impl<'a> Ida<'a> {
     ) -> Builder<'a> {
         let mut builder = Builder::new(Callbacks::new(
             (),
-            Box::new(move |(), t, y, yp, p, r| residual(t, y, yp, p, r).into_result()),
+            Box::new(move |(), at, r| residual(at.t, at.y, at.yp, at.p, r).into_result()),
         ));
         builder.callbacks.takes_params = true;
         builder
@@ -146,7 +146,7 @@ impl<'a, D> Ida<'a, D> {
     ) -> Builder<'a, D> {
         Builder::new(Callbacks::new(
             data,
-            Box::new(move |data, t, y, yp, _, r| residual(data, t, y, yp, r).into_result()),
+            Box::new(move |data, at, r| residual(data, at.t, at.y, at.yp, r).into_result()),
         ))
     }
 
@@ -212,7 +212,7 @@ impl<'a, D> Ida<'a, D> {
     {
         let mut builder = Builder::new(Callbacks::new(
             model,
-            Box::new(|model: &mut D, t, y, yp, p, r| model.residual(t, y, yp, p, r)),
+            Box::new(|model: &mut D, at, r| model.residual(at.t, at.y, at.yp, at.p, r)),
         ));
         builder.callbacks.takes_params = true;
         builder.callbacks.as_model = Some(|model| model);
@@ -231,9 +231,7 @@ impl<'a, D> Builder<'a, D> {
 
     /// Begins with equations that IDA gets only as they are rewritten.
     pub(super) fn rewriting(data: D, rewriting: Box<dyn Rewriting<D> + 'a>) -> Self {
-        let unused =
-            Box::new(|_: &mut D, _, _: &[f64], _: &[f64], _: &[f64], _: &mut [f64]| Ok(()));
-        let mut builder = Self::new(Callbacks::new(data, unused));
+        let mut builder = Self::new(Callbacks::new(data, Box::new(|_, _, _| Ok(()))));
         builder.callbacks.takes_params = true;
         builder.callbacks.rewriting = Some(rewriting);
         builder.options.rewritten = true;

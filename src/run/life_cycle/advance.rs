@@ -370,13 +370,14 @@ impl ActiveRun {
             problem.options.safeguards(),
             self.guard.comb.least_gap((aim - self.start).abs()),
         );
+        let direction = self.direction.unwrap_or(1.0);
         loop {
             let attempt = self.stepper.step(problem, towards, stop)?;
             let span = self.stepper.span();
             room -= 1;
             if room == 0
                 || attempt.is_err()
-                || (span.end - aim) * span.size.signum() >= 0.0
+                || (span.end - aim) * direction >= 0.0
                 || Pace::is_due(span.count)
                 || guarded
                     && (span.size.abs() > gap || self.guard.is_due(&self.stepper, span.end, true))

@@ -1,5 +1,6 @@
 //! Starting IDA afresh, with or without a correction of the state.
 
+use super::extras::Favour;
 use super::{Attempt, Breakdown, Stepper};
 use crate::error::Error;
 use crate::events::Span;
@@ -108,6 +109,7 @@ impl Stepper {
             end: self.t,
             ..Span::default()
         };
+        self.favour = Favour::default();
         match self.work.amendments.order {
             Some(order) => self.integrator.restart_with_order(self.t, order)?,
             None => self.integrator.restart(self.t)?,
@@ -126,6 +128,9 @@ impl Stepper {
     pub fn apply_tolerances(&mut self, problem: &Checked<'_>) -> Result<(), Error> {
         let tolerances = problem.tolerances;
         self.work.atol_is_normal = tolerances.atols().iter().all(|atol| atol.is_normal());
+        // A weight is at most 1 / (rtol·|y|), unless that overflows.
+        let are_attainable = tolerances.rtol >= 2.0 * f64::EPSILON && self.work.atol_is_normal;
+        self.integrator.vouch_for_tolerances(are_attainable);
         if self.integrals.is_empty() {
             return Ok(());
         }

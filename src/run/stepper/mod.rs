@@ -1,8 +1,10 @@
 //! IDA with the state that it has reached: single steps, and reading the last one.
 
+mod extras;
 mod launch;
 mod rewritten;
 
+use self::extras::Favour;
 use super::adapter::{Adapter, Work};
 use super::amendments::Amendments;
 use super::messages::pass_on;
@@ -36,6 +38,7 @@ pub(super) struct Stepper {
     drift: f64,
     /// The size of the last step before the launch. An origin within it is only as good as that step.
     blur: f64,
+    favour: Favour,
     /// The counters up to the last launch.
     earlier: Stats,
     /// For rewritten equations: the user's variables as they were lent, and which of them have been
@@ -74,6 +77,7 @@ impl Stepper {
             left_a_row: false,
             drift: 0.0,
             blur: 0.0,
+            favour: Favour::default(),
             earlier: Stats::default(),
             lent: Vec::new(),
             written: Vec::new(),
@@ -245,26 +249,24 @@ impl Stepper {
         towards: f64,
         stop: Option<f64>,
     ) -> Result<Attempt, Error> {
-        if problem.options.rewritten && self.work.floors.is_due(self.span) {
+        let options = problem.options;
+        if options.rewritten && self.work.floors.is_due(self.span) {
             self.measure_floors(problem)?;
         }
-        if let Some(forward) = &mut self.work.forward
-            && std::mem::take(&mut forward.scales.changed)
-        {
-            self.integrator
-                .set_sensitivity_scales(&forward.scales.of_tolerances)?;
+        if self.work.forward.is_some() || !self.integrals.is_empty() {
+            self.prepare_extras(options)?;
         }
         // The audit may want the end of the last step, which a row has replaced.
-        self.left_a_row = self.span.count > 0 && self.vector_time != self.span.end;
-        if self.left_a_row && problem.options.safeguards() {
-            self.integrator.return_to(self.span.end)?;
-            self.vector_time = self.span.end;
+        let Span { end, count, .. } = self.span;
+        self.left_a_row = count > 0 && self.vector_time != end;
+        if self.left_a_row && options.safeguards() {
+            self.integrator.return_to(end)?;
+            self.vector_time = end;
         }
-        // IDA would shorten the step after this one too, and the search for roots needs its size.
-        let Span { end, next, .. } = self.span;
-        let reach = next.abs() + 4.0 * self.span.resolution();
-        let stop = stop.filter(|stop| self.span.count == 0 || (stop - end).abs() <= reach);
-        let attempt = self.call(problem, |ida, adapter| ida.step(adapter, towards, stop))?;
+        let stop = stop.filter(|&stop| self.may_reach(stop));
+        let attempt = self.call(problem, |ida, adapter| {
+            ida.step(adapter, (towards, stop), count == 0)
+        })?;
         let probe = self.integrator.probe();
         self.span_before = self.span;
         self.span = Span {
@@ -278,6 +280,16 @@ impl Stepper {
             self.drift += (self.span.end - end) - self.span.size;
         }
         Ok(attempt)
+    }
+
+    /// IDA is told of no stop time beyond the next step. It would shorten the step after that too, and
+    /// the search for roots needs its size.
+    #[inline(never)]
+    fn may_reach(&self, stop: f64) -> bool {
+        let Span {
+            end, next, count, ..
+        } = self.span;
+        count == 0 || (stop - end).abs() <= next.abs() + 4.0 * self.span.resolution()
     }
 
     /// Makes one call into IDA, and passes on what SUNDIALS said during it.
@@ -297,17 +309,22 @@ impl Stepper {
             let remedy = "GMRES went on with each equation scaled by its measured response";
             Recovery::note(&mut self.recoveries, t, trouble, remedy);
         }
-        if code >= 0 && self.work.fatal.is_none() && !self.integrator.has_messages() {
-            return Ok(Ok(()));
+        match code >= 0 && self.work.fatal.is_none() && !self.integrator.has_messages() {
+            true => Ok(Ok(())),
+            false => Ok(self.hear_out(problem, code)),
         }
+    }
+
+    #[cold]
+    fn hear_out(&mut self, problem: &mut Checked<'_>, code: i32) -> Attempt {
         let messages = self.integrator.take_messages();
         if code >= 0 && self.work.fatal.is_none() {
             self.work.fatal = pass_on(problem, &messages, self.t).err();
             if self.work.fatal.is_none() {
-                return Ok(Ok(()));
+                return Ok(());
             }
         }
-        Ok(Err(self.breakdown(code, messages)))
+        Err(self.breakdown(code, messages))
     }
 
     #[cold]
