@@ -21,19 +21,18 @@ impl Pattern {
         entries: impl Iterator<Item = (usize, usize)> + Clone,
     ) -> Result<Self, OutOfMemory> {
         let mut starts = memory::filled(0, n + 1)?;
-        for (_, column) in entries.clone() {
-            starts[column + 1] += 1;
-        }
+        // `for_each` turns nested iterators into nested loops, which `for` does not.
+        (entries.clone()).for_each(|(_, column)| starts[column + 1] += 1);
         for column in 0..n {
             starts[column + 1] += starts[column];
         }
         let mut rows = memory::filled(0, starts[n])?;
         let mut ends = memory::copied(&starts[..n])?;
-        for (row, column) in entries {
+        entries.for_each(|(row, column)| {
             assert!(row < n, "row {row} is outside a pattern of size {n}");
             rows[ends[column]] = row as u32;
             ends[column] += 1;
-        }
+        });
         let mut kept = 0;
         for (start, end) in starts.iter_mut().zip(ends) {
             let given = *start..end;

@@ -6,7 +6,7 @@
 use super::factors::{FactorError, Factors, SOLVES_PER_FACTOR};
 #[cfg(feature = "sparse")]
 use super::sparse::Analysis;
-use super::{inverse::dense_factors, stored::DenseOrBand};
+use super::{inverse::tiny_factors, stored::DenseOrBand};
 use crate::jacobian::Layout;
 use crate::kernels::Isa;
 use crate::results::LinSolverUsed;
@@ -75,11 +75,10 @@ impl Candidate {
         let n = pattern.dim();
         match self {
             Self::Stored(layout, places) => {
-                let lu = DenseOrBand::new(n, layout, places, isa)?;
-                Ok(match layout {
-                    Layout::Dense => dense_factors(n, lu, isa),
-                    Layout::Band { .. } => Box::new(lu),
-                })
+                match tiny_factors(n, isa).filter(|_| layout == Layout::Dense) {
+                    Some(tiny) => Ok(tiny),
+                    None => Ok(Box::new(DenseOrBand::new(n, layout, places, isa)?)),
+                }
             }
             #[cfg(feature = "sparse")]
             Self::Sparse(analysis) => analysis.into_factors(pattern, isa, max_entries),

@@ -35,19 +35,19 @@ pub(super) fn check_entries(entries: usize, max_entries: usize) -> Result<(), Fa
 pub(super) trait Factors: Send {
     fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError>;
 
-    /// Overwrites `b` with the solution. The latest `factor` must have succeeded.
-    fn solve(&mut self, b: &mut [f64]);
-
-    /// Solves for the right-hand side `b` times `scales`.
-    fn solve_scaled(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
-        for ((x, b), scale) in x.iter_mut().zip(b).zip(scales) {
-            *x = b * scale;
-        }
-        self.solve(x);
-    }
+    /// Solves for the right-hand side `b` times `scales`. The latest `factor` must have succeeded.
+    fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]);
 
     /// Makes the next `factor` independent of the earlier ones.
     fn forget_pivots(&mut self) {}
+}
+
+/// Writes `b` times `scales` to `x`.
+#[inline]
+pub(super) fn scale_into(b: &[f64], scales: &[f64], x: &mut [f64]) {
+    for ((x, b), scale) in x.iter_mut().zip(b).zip(scales) {
+        *x = b * scale;
+    }
 }
 
 /// A matrix whose rows are scaled so that their magnitudes sum to about 1, which makes the choice
@@ -72,19 +72,30 @@ impl<'a> Scaled<'a> {
         for (&row, value) in pattern.rows().iter().zip(values) {
             scales[row as usize] += value.abs();
         }
+        // Without an early exit, the loop is vectorised.
+        let mut regular = true;
         for scale in scales.iter_mut() {
-            if *scale == 0.0 || !scale.is_finite() {
-                return Err(FactorError::Singular);
-            }
+            regular &= (*scale > 0.0) & (*scale <= f64::MAX);
             // A power of two scales without rounding.
             let exponent_only = f64::from_bits(scale.to_bits() & f64::INFINITY.to_bits());
             *scale = 1.0 / exponent_only.max(f64::MIN_POSITIVE);
+        }
+        if !regular {
+            return Err(FactorError::Singular);
         }
         Ok(Self {
             pattern,
             values,
             scales,
         })
+    }
+
+    /// The values in the order of the pattern.
+    #[cfg(feature = "sparse")]
+    #[inline]
+    pub fn values(self) -> impl Iterator<Item = f64> {
+        let entries = self.pattern.rows().iter().zip(self.values);
+        entries.map(move |(&row, value)| value * self.scales[row as usize])
     }
 
     /// The rows and values of one column.

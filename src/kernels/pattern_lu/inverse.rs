@@ -1,54 +1,84 @@
 //! A tiny matrix kept as its inverse. Newton's method solves dozens of times with each matrix, and a
 //! product has none of the chained divisions that a triangular solve waits on.
 
+use std::array::from_fn;
+
 use super::factors::{FactorError, Factors, Scaled};
-use super::stored::DenseOrBand;
 use crate::kernels::Isa;
 
-/// The factors for a dense matrix of `n` unknowns.
-pub(super) fn dense_factors(n: usize, lu: DenseOrBand, isa: Isa) -> Box<dyn Factors> {
-    match n {
-        ..=4 => Inverse::<4>::boxed(lu, isa),
-        5..=8 => Inverse::<8>::boxed(lu, isa),
-        9..=12 => Inverse::<12>::boxed(lu, isa),
-        13..=16 => Inverse::<16>::boxed(lu, isa),
-        _ => Box::new(lu),
-    }
+/// The factors for a dense matrix of `n` unknowns, if it is tiny.
+pub(super) fn tiny_factors(n: usize, isa: Isa) -> Option<Box<dyn Factors>> {
+    Some(match n {
+        ..=4 => Inverse::<4>::boxed(isa),
+        5..=8 => Inverse::<8>::boxed(isa),
+        9..=12 => Inverse::<12>::boxed(isa),
+        13..=16 => Inverse::<16>::boxed(isa),
+        _ => return None,
+    })
 }
 
-/// Padded with zeros to `N` rows and columns.
+/// Padded to `N` rows and columns.
 struct Inverse<const N: usize> {
-    lu: DenseOrBand,
     isa: Isa,
     columns: [[f64; N]; N],
 }
 
 impl<const N: usize> Inverse<N> {
-    fn boxed(lu: DenseOrBand, isa: Isa) -> Box<dyn Factors> {
+    fn boxed(isa: Isa) -> Box<dyn Factors> {
         let columns = [[0.0; N]; N];
-        Box::new(Self { lu, isa, columns })
+        Box::new(Self { isa, columns })
     }
+}
+
+/// Gauss-Jordan elimination in place, with partial pivoting but no exchange of rows. Gives each
+/// column's pivot row p: row p then belongs to that unknown, and the column to equation p.
+#[inline(always)]
+fn invert<const N: usize>(columns: &mut [[f64; N]]) -> Result<[usize; N], FactorError> {
+    let (mut pivot_rows, mut unused) = ([0; N], [1.0; N]);
+    for k in 0..columns.len() {
+        let (mut row, mut most) = (0, 0.0);
+        for i in 0..N {
+            let size = columns[k][i].abs() * unused[i];
+            if size > most {
+                (row, most) = (i, size);
+            }
+        }
+        if most == 0.0 {
+            return Err(FactorError::Singular);
+        }
+        (pivot_rows[k], unused[row]) = (row, 0.0);
+        let inverse = columns[k][row].recip();
+        let own: [f64; N] = from_fn(|i| if i == row { 1.0 } else { -columns[k][i] } * inverse);
+        let kept: [f64; N] = from_fn(|i| if i == row { 0.0 } else { 1.0 });
+        for column in &mut *columns {
+            let factor = column[row];
+            if factor != 0.0 {
+                *column = from_fn(|i| column[i] * kept[i] + own[i] * factor);
+            }
+        }
+        columns[k] = own;
+    }
+    Ok(pivot_rows)
 }
 
 impl<const N: usize> Factors for Inverse<N> {
     fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError> {
-        self.lu.factor(matrix)?;
-        let n = matrix.pattern.dim();
-        for (j, column) in self.columns[..n].iter_mut().enumerate() {
-            *column = [0.0; N];
-            column[j] = 1.0;
-            self.lu.solve(&mut column[..n]);
+        let mut columns = [[0.0; N]; N];
+        let columns = &mut columns[..matrix.pattern.dim()];
+        for (j, column) in columns.iter_mut().enumerate() {
+            matrix.column(j).for_each(|(i, value)| column[i] = value);
+        }
+        let pivot_rows = self.isa.run(
+            #[inline(always)]
+            || invert(columns),
+        )?;
+        for (column, &equation) in columns.iter().zip(&pivot_rows) {
+            self.columns[equation] = from_fn(|unknown| column[pivot_rows[unknown] % N]);
         }
         Ok(())
     }
 
-    fn solve(&mut self, b: &mut [f64]) {
-        let mut given = [0.0; N];
-        given[..b.len()].copy_from_slice(b);
-        self.solve_scaled(&given[..b.len()], &[1.0; N], b);
-    }
-
-    fn solve_scaled(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
+    fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
         let columns = &self.columns;
         self.isa.run(
             #[inline(always)]

@@ -79,7 +79,7 @@ impl PatternLu {
         let scales = &self.row_scales[..];
         let planned = self.planned.as_mut().filter(|_| scales.len() == x.len());
         planned
-            .map(|(factors, _)| factors.solve_scaled(b, scales, x))
+            .map(|(factors, _)| factors.solve(b, scales, x))
             .is_some()
     }
 

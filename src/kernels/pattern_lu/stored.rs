@@ -1,6 +1,6 @@
 //! The methods that copy the matrix into dense or band storage.
 
-use super::factors::{FactorError, Factors, Scaled};
+use super::factors::{FactorError, Factors, Scaled, scale_into};
 use crate::jacobian::Layout;
 use crate::kernels::{Isa, StoredLu};
 use crate::memory::{self, OutOfMemory};
@@ -41,16 +41,17 @@ impl Factors for DenseOrBand {
         (self.lu.factor(&mut self.storage)).map_err(|_| FactorError::Singular)
     }
 
-    fn solve(&mut self, b: &mut [f64]) {
+    fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
         if self.places.is_empty() {
-            return self.lu.solve(&self.storage, None, b);
+            scale_into(b, scales, x);
+            return self.lu.solve(&self.storage, None, x);
         }
-        for (&place, b) in self.places.iter().zip(&*b) {
-            self.reordered[place as usize] = *b;
+        for ((&place, b), scale) in self.places.iter().zip(b).zip(scales) {
+            self.reordered[place as usize] = b * scale;
         }
         self.lu.solve(&self.storage, None, &mut self.reordered);
-        for (&place, b) in self.places.iter().zip(b) {
-            *b = self.reordered[place as usize];
+        for (&place, x) in self.places.iter().zip(x) {
+            *x = self.reordered[place as usize];
         }
     }
 }

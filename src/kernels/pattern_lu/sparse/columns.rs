@@ -1,41 +1,30 @@
 //! Left-looking sparse LU (Gilbert and Peierls) that keeps its pivots from matrix to matrix.
 //!
 //! Finding the pivots and the fill costs several times the arithmetic, so it is redone only when
-//! the kept pivots turn out unstable. Rows keep their given numbers throughout.
+//! the kept pivots turn out unstable. In between a [`Replay`] does the work, if there is room for
+//! one. Rows keep their given numbers throughout.
 
 use std::mem::take;
 use std::ops::Range;
 
+use super::markowitz;
+use super::replay::{Column, Entry, Replay};
 use super::stability::{MAX_GROWTH, MAX_MULTIPLIER};
-use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled, check_entries};
+use super::sweep::Pivot;
+use crate::kernels::pattern_lu::factors::{
+    FactorError, Factors, Scaled, check_entries, scale_into,
+};
 use crate::memory::{self, OutOfMemory};
 
 /// The diagonal, which keeps the fill low, is taken if it is at least this share of the largest
 /// candidate. That leaves it room to shrink before it breaks `MAX_MULTIPLIER`.
 const DIAGONAL_SHARE: f64 = 0.02;
 
-/// An entry of L or U, divided by its column's pivot: one operation of a solve.
-#[derive(Clone, Copy)]
-struct Operation {
-    row: u32,
-    pivot_row: u32,
-    value: f64,
-}
+/// A replay may take this many times the memory of the factors. Longer columns do not need one.
+const REPLAY_SIZE: usize = 4;
 
-impl Operation {
-    fn in_row(row: u32) -> Self {
-        Self {
-            row,
-            pivot_row: row,
-            value: 0.0,
-        }
-    }
-
-    #[inline(always)]
-    fn apply(&self, x: &mut [f64]) {
-        x[self.row as usize] -= self.value * x[self.pivot_row as usize];
-    }
-}
+/// Markowitz's search may take this many values for each entry of the matrix.
+const THIN_SIZE: usize = 40;
 
 /// The elimination of one column.
 #[derive(Clone, Default)]
@@ -60,12 +49,16 @@ pub(super) struct ColumnLu {
     steps: Vec<ColumnStep>,
     /// The inverse of `ColumnStep::pivot_row`. During a search, later steps hold their preferred rows.
     step_of_row: Vec<u32>,
-    lower: Vec<Operation>,
+    lower: Vec<Entry>,
     /// Each column is in an order in which its entries can be computed.
-    upper: Vec<Operation>,
+    upper: Vec<Entry>,
     /// The memory allowed, in values of eight bytes.
     max_entries: usize,
     has_pivots: bool,
+    /// Markowitz's pivots are tried first.
+    is_thin: bool,
+    /// If there is one, it holds the values of the factors.
+    replay: Option<Replay>,
     /// The column being eliminated.
     work: Vec<f64>,
     nodes: Vec<FillNode>,
@@ -75,7 +68,7 @@ pub(super) struct ColumnLu {
 
 impl ColumnLu {
     /// In values of eight bytes.
-    pub const ENTRY_SIZE: usize = size_of::<Operation>() / size_of::<f64>();
+    pub const ENTRY_SIZE: usize = size_of::<Entry>() / size_of::<f64>();
 
     /// Prepares to eliminate the columns in this order.
     pub fn new(order: Vec<u32>, max_entries: usize) -> Result<Self, OutOfMemory> {
@@ -91,19 +84,87 @@ impl ColumnLu {
             lower: Vec::new(),
             upper: Vec::new(),
             has_pivots: false,
+            is_thin: false,
+            replay: None,
             work: memory::filled(0.0, n)?,
             nodes: memory::filled(FillNode::default(), n)?,
             path: memory::with_capacity(n)?,
         })
     }
 
+    pub fn for_thin_pattern(self) -> Self {
+        Self {
+            is_thin: true,
+            ..self
+        }
+    }
+
+    /// Factors with new pivots.
+    fn factor_afresh(&mut self, matrix: Scaled) -> Result<(), FactorError> {
+        self.replay = None;
+        if self.is_thin {
+            (self.lower, self.upper) = Default::default();
+            let room = self
+                .max_entries
+                .min(THIN_SIZE * (matrix.pattern.len() + self.steps.len()));
+            self.replay = markowitz::factor(matrix, room)?;
+            if self.replay.is_some() {
+                return Ok(());
+            }
+        }
+        self.path.clear();
+        if !self.search(matrix, DIAGONAL_SHARE)? {
+            self.search(matrix, 1.0)?;
+        }
+        let size = Self::ENTRY_SIZE * (self.lower.len() + self.upper.len());
+        let room = (self.max_entries - size).min(REPLAY_SIZE * size + 8 * self.steps.len());
+        self.replay = Replay::new(matrix.pattern, |k| self.column(k), &self.step_of_row, room)?;
+        Ok(())
+    }
+
     /// Factors with the kept pivots, and says whether they were stable.
     fn refactor(&mut self, matrix: Scaled) -> bool {
+        if let Some(replay) = &mut self.replay {
+            return replay.factor(matrix);
+        }
         self.work.fill(0.0);
         (0..self.steps.len()).all(|k| self.update(matrix, k) & self.divide(k))
     }
 
-    /// Factors with new pivots, and says whether they were stable.
+    fn column(&self, k: usize) -> Column<'_> {
+        let step = &self.steps[k];
+        Column {
+            pivot: Pivot {
+                row: step.pivot_row,
+                column: step.column,
+            },
+            inverse_pivot: step.inverse_pivot,
+            lower: &self.lower[step.lower.clone()],
+            upper: &self.upper[step.upper.clone()],
+        }
+    }
+
+    /// Solves for the right-hand side in `work`.
+    fn substitute(&mut self, x: &mut [f64]) {
+        let b = &mut self.work[..];
+        let subtract = |b: &mut [f64], entries: &[Entry], known: f64| {
+            (entries.iter()).for_each(|entry| b[entry.row as usize] -= entry.value * known);
+        };
+        for step in &self.steps {
+            subtract(
+                b,
+                &self.lower[step.lower.clone()],
+                b[step.pivot_row as usize],
+            );
+        }
+        for step in self.steps.iter().rev() {
+            let known = b[step.pivot_row as usize] * step.inverse_pivot;
+            x[step.column as usize] = known;
+            subtract(b, &self.upper[step.upper.clone()], known);
+        }
+    }
+
+    /// Searches for pivots column by column, and says whether they were stable.
     fn search(&mut self, matrix: Scaled, diagonal_share: f64) -> Result<bool, FactorError> {
         self.work.fill(0.0);
         self.nodes.fill(FillNode::default());
@@ -159,13 +220,8 @@ impl ColumnLu {
         step.inverse_pivot = 1.0 / pivot;
         let mut sound = pivot.is_finite() && step.inverse_pivot.is_finite();
         for entry in &mut self.lower[step.lower.clone()] {
-            entry.pivot_row = step.pivot_row;
             entry.value = take(&mut self.work[entry.row as usize]) * step.inverse_pivot;
             sound &= entry.value.abs() <= MAX_MULTIPLIER;
-        }
-        for entry in &mut self.upper[step.upper.clone()] {
-            entry.pivot_row = step.pivot_row;
-            entry.value *= step.inverse_pivot;
         }
         sound
     }
@@ -179,7 +235,13 @@ impl ColumnLu {
                 if let Some(at) = rest.next() {
                     self.visit(self.lower[at].row, k)?;
                 } else {
-                    memory::push(&mut self.upper, Operation::in_row(*row))?;
+                    memory::push(
+                        &mut self.upper,
+                        Entry {
+                            row: *row,
+                            value: 0.0,
+                        },
+                    )?;
                     self.path.pop();
                 }
             }
@@ -198,7 +260,7 @@ impl ColumnLu {
         }
         let step = self.step_of_row[row as usize] as usize;
         if step >= k {
-            return memory::push(&mut self.lower, Operation::in_row(row));
+            return memory::push(&mut self.lower, Entry { row, value: 0.0 });
         }
         let Range { start, end } = self.steps[step].lower;
         let end = node.pruned_len.map_or(end, |len| start + len as usize);
@@ -262,22 +324,20 @@ impl ColumnLu {
 
 impl Factors for ColumnLu {
     fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError> {
-        self.path.clear();
-        self.has_pivots = (take(&mut self.has_pivots) && self.refactor(matrix))
-            || self.search(matrix, DIAGONAL_SHARE)?
-            || self.search(matrix, 1.0)?;
+        if !(take(&mut self.has_pivots) && self.refactor(matrix)) {
+            self.factor_afresh(matrix)?;
+        }
+        self.has_pivots = true;
         Ok(())
     }
 
-    fn solve(&mut self, b: &mut [f64]) {
-        // One flat loop per factor: a loop per short column would mispredict its every exit.
-        let x = &mut self.work[..];
-        x.copy_from_slice(b);
-        self.lower.iter().for_each(|entry| entry.apply(x));
-        self.upper.iter().rev().for_each(|entry| entry.apply(x));
-        for step in &self.steps {
-            b[step.column as usize] = x[step.pivot_row as usize] * step.inverse_pivot;
+    fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
+        if let Some(replay) = &self.replay {
+            replay.solve_lower(b, scales, &mut self.work);
+            return replay.solve_upper(&self.work, x);
         }
+        scale_into(b, scales, &mut self.work);
+        self.substitute(x);
     }
 
     fn forget_pivots(&mut self) {

@@ -4,7 +4,7 @@
 //! dense front, eliminates its own columns, and leaves a Schur complement on a stack for its parent.
 
 use super::front::Front;
-use super::panels::Panels;
+use super::panels::{Panels, SPARE};
 use super::stability::Unstable;
 use super::symbolic::MinimumDegree;
 use super::tree::{Supernode, Tree};
@@ -23,6 +23,7 @@ pub(super) struct FrontalLu {
     panels: Panels,
     /// How far below the diagonal each step found its pivot.
     exchanges: Vec<u32>,
+    has_exchanges: bool,
     front: Vec<f64>,
     /// The Schur complements that wait for their parents, and whose they are.
     stack: Vec<f64>,
@@ -40,9 +41,9 @@ impl FrontalLu {
         let n = pattern.dim();
         let tree = Tree::new(pattern, ordering)?;
         let largest = tree.nodes.iter().map(Supernode::size).max().unwrap_or(0);
-        // Both factors hold each diagonal block of four steps.
+        // Both factors hold each diagonal block of four steps, and on average 1.5 zeros for each step.
         let stored =
-            |node: &Supernode| node.steps().len() * (node.size() + node.border().len() + 4);
+            |node: &Supernode| node.steps().len() * (node.size() + node.border().len() + 7);
         let size =
             tree.nodes.iter().map(stored).sum::<usize>() + largest * largest + tree.stack_len;
         check_entries(size, max_entries)?;
@@ -52,10 +53,11 @@ impl FrontalLu {
             entries: memory::filled(0.0, pattern.len())?,
             panels: Panels::new(&tree)?,
             exchanges: memory::filled(0, n)?,
+            has_exchanges: false,
             front: memory::filled(0.0, largest.saturating_mul(largest))?,
             stack: memory::with_capacity(tree.stack_len)?,
             waiting: memory::with_capacity(tree.nodes.len())?,
-            solution: memory::filled(0.0, n)?,
+            solution: memory::filled(0.0, n + SPARE)?,
             tree,
         })
     }
@@ -67,7 +69,6 @@ impl FrontalLu {
                 self.entries[slot as usize] = value;
             }
         }
-        self.panels.clear();
         self.stack.clear();
         self.waiting.clear();
         for index in 0..self.tree.nodes.len() {
@@ -82,6 +83,11 @@ impl FrontalLu {
             front.eliminate()?;
             self.store(index)?;
         }
+        self.has_exchanges = self
+            .exchanges
+            .iter()
+            .fold(0, |any, distance| any | distance)
+            != 0;
         Ok(())
     }
 
@@ -117,7 +123,7 @@ impl FrontalLu {
         let node = &self.tree.nodes[index];
         let (size, width) = (node.size(), node.steps().len());
         let front = &self.front[..size * size];
-        self.panels.push(&self.tree, node, front)?;
+        self.panels.store(index, front, size)?;
         for j in width..size {
             self.stack
                 .extend_from_slice(&front[j * size..][width..size]);
@@ -128,19 +134,18 @@ impl FrontalLu {
         Ok(())
     }
 
-    pub fn solve(&mut self, b: &mut [f64]) {
+    pub fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
         for (x, &row) in self.solution.iter_mut().zip(&self.tree.order) {
-            *x = b[row as usize];
+            *x = b[row as usize] * scales[row as usize];
         }
+        self.solution[b.len()..].fill(0.0);
+        let exchanges = self.has_exchanges.then_some(&self.exchanges[..]);
         self.isa.run(
             #[inline(always)]
-            || {
-                self.panels
-                    .solve(&self.tree, &self.exchanges, &mut self.solution)
-            },
+            || self.panels.solve(exchanges, &mut self.solution),
         );
-        for (x, &column) in self.solution.iter().zip(&self.tree.order) {
-            b[column as usize] = *x;
+        for (&value, &column) in self.solution.iter().zip(&self.tree.order) {
+            x[column as usize] = value;
         }
     }
 }

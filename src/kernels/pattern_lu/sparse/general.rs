@@ -8,7 +8,7 @@ use faer::{Conj, MatMut, Par};
 
 use super::stability::bounded;
 use super::symbolic::{EXHAUSTED, normal_factor_len, to_faer, workspace};
-use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled};
+use crate::kernels::pattern_lu::factors::{FactorError, Factors, Scaled, scale_into};
 use crate::memory::{self, OutOfMemory};
 use crate::structure::Pattern;
 
@@ -70,7 +70,7 @@ impl Factors for GeneralLu {
         // faer divides by a zero pivot without a word, which shows in any solution.
         let mut probe = std::mem::take(&mut self.probe);
         probe.fill(1.0);
-        self.solve(&mut probe);
+        self.solve_in_place(&mut probe);
         self.probe = probe;
         if bounded(&self.probe, f64::MAX) {
             Ok(())
@@ -79,7 +79,14 @@ impl Factors for GeneralLu {
         }
     }
 
-    fn solve(&mut self, b: &mut [f64]) {
+    fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
+        scale_into(b, scales, x);
+        self.solve_in_place(x);
+    }
+}
+
+impl GeneralLu {
+    fn solve_in_place(&mut self, b: &mut [f64]) {
         let n = b.len();
         LuRef::new_unchecked(&self.symbolic, &self.numeric).solve_in_place_with_conj(
             Conj::No,

@@ -8,8 +8,11 @@ mod columns;
 mod front;
 mod frontal;
 mod general;
+mod markowitz;
 mod panels;
+mod replay;
 mod stability;
+mod sweep;
 mod symbolic;
 #[cfg(test)]
 mod tests;
@@ -26,6 +29,9 @@ use symbolic::MinimumDegree;
 
 /// From this many products per entry of L, dense blocks are faster than single entries.
 const BLOCKS_PAY: f64 = 20.0;
+
+/// Up to this many, a search among all rows and columns for each pivot repays its cost.
+const THIN: f64 = 10.0;
 
 /// An ordering, and what a factorisation in that order would take.
 pub(super) struct Analysis(MinimumDegree);
@@ -74,7 +80,9 @@ impl Analysis {
         max_entries: usize,
     ) -> Result<Box<dyn Factors>, FactorError> {
         if !self.has_blocks() {
-            return Ok(Box::new(ColumnLu::new(self.0.order, max_entries)?));
+            let is_thin = self.0.products <= THIN * self.0.lower_len;
+            let lu = ColumnLu::new(self.0.order, max_entries)?;
+            return Ok(Box::new(if is_thin { lu.for_thin_pattern() } else { lu }));
         }
         let n = pattern.dim();
         let diagonal = (0..n).filter(|&j| pattern.position(j, j).is_some()).count();
@@ -139,10 +147,10 @@ impl Factors for FrontalFirst {
         self.fallback.insert(fallback).factor(matrix)
     }
 
-    fn solve(&mut self, b: &mut [f64]) {
+    fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {
         match &mut self.fallback {
-            Some(fallback) if self.fell_back => fallback.solve(b),
-            _ => self.frontal.solve(b),
+            Some(fallback) if self.fell_back => fallback.solve(b, scales, x),
+            _ => self.frontal.solve(b, scales, x),
         }
     }
 

@@ -36,7 +36,7 @@ fn growth_overrules_the_diagonal() {
         for (j, expected) in expected.iter().enumerate() {
             scaled.column(j).for_each(|(i, v)| x[i] += v * expected);
         }
-        lu.solve(&mut x);
+        lu.solve(&x.clone(), &vec![1.0; n], &mut x);
         assert!(x.iter().zip(&expected).all(|(x, y)| (x - y).abs() < 1e-12));
     });
 }

@@ -115,20 +115,18 @@ impl Tree {
         node_of_step: &[u32],
     ) {
         let owner = |i: u32, j: u32| node_of_step[i.min(j) as usize] as usize;
-        for (i, j) in entries.clone() {
-            self.nodes[owner(i, j)].entries.end += 1;
-        }
+        (entries.clone()).for_each(|(i, j)| self.nodes[owner(i, j)].entries.end += 1);
         let mut start = 0;
         for node in &mut self.nodes {
             start += std::mem::replace(&mut node.entries, start..start).end;
         }
-        for (i, j) in entries {
+        entries.for_each(|(i, j)| {
             let node = &mut self.nodes[owner(i, j)];
             let [i, j] = [i, j].map(|step| node.place(step, &self.borders));
             self.targets[node.entries().end] = j * node.size() + i;
             self.slots.push(node.entries.end);
             node.entries.end += 1;
-        }
+        });
     }
 
     /// Ties each node to its parent, the owner of its first border row, and sorts the nodes so that

@@ -1,0 +1,328 @@
+//! Right-looking sparse LU that takes the stable pivot with the fewest products next (Markowitz).
+//!
+//! That needs no diagonal, which constraints lack. Ties go to the column that has waited longest, so
+//! a chain is eliminated from both ends at once. It suits only thin patterns, and gives up on others.
+
+use super::replay::{Column, Entry, Replay};
+use super::stability::MAX_GROWTH;
+use super::sweep::Pivot;
+use crate::kernels::pattern_lu::factors::Scaled;
+use crate::memory::{self, OutOfMemory};
+
+/// A pivot is at least this share of the largest entry left in its column.
+const SHARE: f64 = 0.1;
+/// No row or column of a thin pattern gets longer.
+const MAX_LEN: u32 = 64;
+/// Pivots with more products than this count as equal.
+const MAX_COST: usize = 255;
+
+/// The factors, unless the pattern is not thin, they do not fit in `words` values, or no pivots were
+/// stable.
+pub(super) fn factor(matrix: Scaled, words: usize) -> Result<Option<Replay>, OutOfMemory> {
+    match Elimination::new(matrix, words).and_then(|left| left.finish(matrix, words)) {
+        Ok(replay) => Ok(replay),
+        Err(Halt::Unsuited) => Ok(None),
+        Err(Halt::OutOfMemory(refused)) => Err(refused),
+    }
+}
+
+enum Halt {
+    Unsuited,
+    OutOfMemory(OutOfMemory),
+}
+
+impl From<OutOfMemory> for Halt {
+    fn from(refused: OutOfMemory) -> Self {
+        Self::OutOfMemory(refused)
+    }
+}
+
+/// A list in a pool. Its items before `open` are done with.
+#[derive(Clone, Copy)]
+struct Span {
+    start: u32,
+    open: u32,
+    end: u32,
+    limit: u32,
+}
+
+/// Short lists in one allocation. One that outgrows its place moves to the end.
+struct Lists<T> {
+    spans: Vec<Span>,
+    pool: Vec<T>,
+    max_items: usize,
+}
+
+impl<T: Copy + Default> Lists<T> {
+    /// Empty lists with some more room than `lens`.
+    fn new(lens: impl ExactSizeIterator<Item = usize>, max_items: usize) -> Result<Self, Halt> {
+        let (mut spans, mut total) = (memory::with_capacity(lens.len())?, 0);
+        for len in lens {
+            let start = total as u32;
+            total += len + len / 2 + 2;
+            if len > MAX_LEN as usize || total > max_items {
+                return Err(Halt::Unsuited);
+            }
+            spans.push(Span {
+                start,
+                open: start,
+                end: start,
+                limit: total as u32,
+            });
+        }
+        let mut pool = memory::with_capacity(max_items.min(2 * total))?;
+        pool.resize(total, T::default());
+        Ok(Self {
+            spans,
+            pool,
+            max_items,
+        })
+    }
+
+    #[inline(always)]
+    fn open(&self, list: u32) -> &[T] {
+        let span = self.spans[list as usize];
+        &self.pool[span.open as usize..span.end as usize]
+    }
+
+    /// Closes the open item at this place, and gives it.
+    #[inline(always)]
+    fn close(&mut self, list: u32, place: usize) -> T {
+        let span = &mut self.spans[list as usize];
+        let first = span.open as usize;
+        span.open += 1;
+        self.pool.swap(first, first + place);
+        self.pool[first]
+    }
+
+    #[inline(always)]
+    fn push(&mut self, list: u32, item: T) -> Result<(), Halt> {
+        if self.spans[list as usize].end == self.spans[list as usize].limit {
+            self.relocate(list)?;
+        }
+        let span = &mut self.spans[list as usize];
+        self.pool[span.end as usize] = item;
+        span.end += 1;
+        Ok(())
+    }
+
+    #[cold]
+    fn relocate(&mut self, list: u32) -> Result<(), Halt> {
+        let (old, start) = (self.spans[list as usize], self.pool.len() as u32);
+        let len = old.end - old.start;
+        let limit = start + 2 * len;
+        if old.end - old.open >= MAX_LEN || limit as usize > self.max_items {
+            return Err(Halt::Unsuited);
+        }
+        memory::reserve(&mut self.pool, 2 * len as usize)?;
+        (self.pool).extend_from_within(old.start as usize..old.end as usize);
+        self.pool.resize(limit as usize, T::default());
+        let (open, end) = (start + old.open - old.start, start + len);
+        self.spans[list as usize] = Span {
+            start,
+            open,
+            end,
+            limit,
+        };
+        Ok(())
+    }
+}
+
+/// Columns by their cost, and within that in the order in which they were put.
+struct Queue {
+    /// A ring for each cost: the columns' links, and then those of a head for each ring.
+    links: Vec<[u32; 2]>,
+    columns: usize,
+    lowest: usize,
+}
+
+impl Queue {
+    fn new(columns: usize) -> Result<Self, OutOfMemory> {
+        let links = memory::collected((0..(columns + MAX_COST + 1) as u32).map(|own| [own; 2]))?;
+        Ok(Self {
+            links,
+            columns,
+            lowest: MAX_COST,
+        })
+    }
+
+    #[inline(always)]
+    fn remove(&mut self, column: u32) {
+        let [before, after] = std::mem::replace(&mut self.links[column as usize], [column; 2]);
+        self.links[before as usize][1] = after;
+        self.links[after as usize][0] = before;
+    }
+
+    #[inline(always)]
+    fn put(&mut self, column: u32, cost: usize) {
+        self.remove(column);
+        let head = self.columns + cost;
+        let last = std::mem::replace(&mut self.links[head][0], column);
+        self.links[last as usize][1] = column;
+        self.links[column as usize] = [last, head as u32];
+        self.lowest = self.lowest.min(cost);
+    }
+
+    fn first(&mut self) -> Option<u32> {
+        loop {
+            let first = self.links.get(self.columns + self.lowest)?[1];
+            if (first as usize) < self.columns {
+                return Some(first);
+            }
+            self.lowest += 1;
+        }
+    }
+}
+
+struct Elimination {
+    /// The closed entries of a column are in U, or its pivot.
+    columns: Lists<Entry>,
+    /// The columns of each row.
+    rows: Lists<u32>,
+    queue: Queue,
+    /// For each row, its multiplier in this step, and whether it has one that is yet to be used.
+    multipliers: Vec<(f64, bool)>,
+    lower: Vec<Entry>,
+}
+
+impl Elimination {
+    fn new(matrix: Scaled, words: usize) -> Result<Self, Halt> {
+        let (pattern, n) = (matrix.pattern, matrix.pattern.dim());
+        let mut row_lens = memory::filled(0, n)?;
+        (pattern.rows().iter()).for_each(|&row| row_lens[row as usize] += 1);
+        let max_items = (words / 4).min(1 << 30);
+        let mut left = Self {
+            rows: Lists::new(row_lens.into_iter(), max_items)?,
+            columns: Lists::new((0..n).map(|j| pattern.span(j).len()), max_items)?,
+            queue: Queue::new(n)?,
+            multipliers: memory::filled((0.0, false), n)?,
+            lower: Vec::new(),
+        };
+        for column in 0..n as u32 {
+            for (row, value) in matrix.column(column as usize) {
+                let row = row as u32;
+                left.columns.push(column, Entry { row, value })?;
+                left.rows.push(row, column)?;
+            }
+        }
+        (0..n as u32).for_each(|column| left.queue.put(column, left.best(column).0));
+        Ok(left)
+    }
+
+    fn finish(mut self, matrix: Scaled, words: usize) -> Result<Option<Replay>, Halt> {
+        let n = matrix.pattern.dim();
+        let (mut steps, mut step_of_row) = (memory::with_capacity(n)?, memory::filled(0, n)?);
+        while let Some(column) = self.queue.first() {
+            let (cost, place) = self.best(column);
+            // Its rows have grown since it was put.
+            if cost > self.queue.lowest {
+                self.queue.put(column, cost);
+                continue;
+            }
+            self.queue.remove(column);
+            let (row, inverse_pivot) = self.eliminate(column, place.ok_or(Halt::Unsuited)?)?;
+            step_of_row[row as usize] = steps.len() as u32;
+            steps.push((Pivot { row, column }, inverse_pivot));
+        }
+        let column = |k: usize| {
+            let (pivot, inverse_pivot) = steps[k];
+            let span = self.columns.spans[pivot.column as usize];
+            Column {
+                pivot,
+                inverse_pivot,
+                lower: self.columns.open(pivot.column),
+                upper: &self.columns.pool[span.start as usize..span.open as usize - 1],
+            }
+        };
+        let used = 2 * self.columns.pool.len() + self.rows.pool.len() / 2;
+        Ok(Replay::new(
+            matrix.pattern,
+            column,
+            &step_of_row,
+            words - used,
+        )?)
+    }
+
+    /// The cost of a column's best pivot, and its place among the open entries.
+    #[inline(always)]
+    fn best(&self, column: u32) -> (usize, Option<usize>) {
+        let entries = self.columns.open(column);
+        let larger = |most, entry: &Entry| {
+            if entry.value.abs() > most {
+                entry.value.abs()
+            } else {
+                most
+            }
+        };
+        let least = SHARE * entries.iter().fold(f64::MIN_POSITIVE, larger);
+        // The shortest row, and of those the largest entry.
+        let key = |(place, entry): (usize, &Entry)| {
+            let span = self.rows.spans[entry.row as usize];
+            let smallness = !entry.value.abs().to_bits() >> 48;
+            let key = u64::from(span.end - span.open) << 48 | smallness << 32 | place as u64;
+            if entry.value.abs() >= least {
+                key
+            } else {
+                u64::MAX
+            }
+        };
+        match entries.iter().enumerate().map(key).fold(u64::MAX, u64::min) {
+            u64::MAX => (MAX_COST, None),
+            key => {
+                let cost = ((key >> 48) as usize - 1) * (entries.len() - 1);
+                (cost.min(MAX_COST), Some(key as u32 as usize))
+            }
+        }
+    }
+
+    /// Takes the pivot at this place, and gives its row and its inverse.
+    fn eliminate(&mut self, column: u32, place: usize) -> Result<(u32, f64), Halt> {
+        let Entry { row, value } = self.columns.close(column, place);
+        let (inverse, span) = (value.recip(), self.columns.spans[column as usize]);
+        let lower = &mut self.columns.pool[span.open as usize..span.end as usize];
+        let mut stable = inverse.is_normal();
+        for entry in &mut *lower {
+            entry.value *= inverse;
+            stable &= entry.value.is_finite();
+        }
+        memory::refill(&mut self.lower, lower.iter().copied())?;
+        for row in self.lower.iter().map(|entry| entry.row).chain([row]) {
+            let place = self.rows.open(row).iter().position(|&own| own == column);
+            self.rows.close(row, place.expect("rows and columns agree"));
+        }
+        let span = self.rows.spans[row as usize];
+        let others = span.open as usize..span.end as usize;
+        for at in others.clone() {
+            stable &= self.update(self.rows.pool[at], row)?.abs() <= MAX_GROWTH;
+        }
+        for &other in &self.rows.pool[others] {
+            self.queue.put(other, self.best(other).0);
+        }
+        stable.then_some((row, inverse)).ok_or(Halt::Unsuited)
+    }
+
+    /// Takes the multiple of `lower` from a column that clears its `pivot_row`, and gives that multiple.
+    #[inline(always)]
+    fn update(&mut self, column: u32, pivot_row: u32) -> Result<f64, Halt> {
+        let place = (self.columns.open(column).iter()).position(|entry| entry.row == pivot_row);
+        let above = (self
+            .columns
+            .close(column, place.expect("rows and columns agree")))
+        .value;
+        for entry in &self.lower {
+            self.multipliers[entry.row as usize] = (entry.value, true);
+        }
+        let span = self.columns.spans[column as usize];
+        for entry in &mut self.columns.pool[span.open as usize..span.end as usize] {
+            entry.value -= std::mem::take(&mut self.multipliers[entry.row as usize]).0 * above;
+        }
+        for &Entry { row, value } in &self.lower {
+            if std::mem::take(&mut self.multipliers[row as usize]).1 {
+                let value = -value * above;
+                self.columns.push(column, Entry { row, value })?;
+                self.rows.push(row, column)?;
+            }
+        }
+        Ok(above)
+    }
+}
