@@ -234,6 +234,18 @@ impl<'j> Jacobian<'j> {
         }
     }
 
+    /// Writes a value for each entry of `pattern`.
+    pub(crate) fn set_entries(&mut self, pattern: &Pattern, values: &[f64]) {
+        if let Storage::Collected(store) = &mut self.storage
+            && store.matrix.pattern == *pattern
+        {
+            return store.matrix.values.copy_from_slice(values);
+        }
+        for ((row, column), &value) in pattern.entries().zip(values) {
+            self[[row, column]] = value;
+        }
+    }
+
     pub(crate) fn negate(&mut self) {
         let negate = |value: &mut f64| *value = 0.0 - *value;
         match &mut self.storage {

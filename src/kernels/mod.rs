@@ -21,6 +21,7 @@ mod lu;
 pub(crate) mod passes;
 mod pattern_lu;
 mod rows;
+pub(crate) mod straight_line;
 pub(crate) mod vector;
 
 pub(crate) use gmres::{Gmres, GmresGoal, Reached, norm};

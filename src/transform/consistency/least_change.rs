@@ -1,5 +1,7 @@
 //! The smallest step that meets linear equations.
 
+use std::sync::{Arc, Weak};
+
 use crate::error::Error;
 use crate::kernels::PatternLu;
 use crate::linear::outcome;
@@ -8,14 +10,27 @@ use crate::problem::Options;
 use crate::structure::{Pattern, SparseMatrix};
 use crate::transform::system::LevelEquations;
 
+/// Up to this size `PatternLu` would invert the matrix, which a few solves do not repay.
+const TINY: usize = 16;
+
+/// An entry of A.
+struct Entry {
+    row: u32,
+    column: u32,
+    /// Where it lies in the matrix, and where its mirror image does.
+    places: [usize; 2],
+}
+
 /// Factors A if it is square, and otherwise [I Bᵀ; B 0], where B is A with its rows and columns
 /// scaled. The normal equations would square the condition, which a long chain cannot afford.
 pub(super) struct LeastChange {
-    entries: Vec<[usize; 2]>,
+    entries: Vec<Entry>,
+    /// The stages that are known to have these entries.
+    served: [Weak<LevelEquations>; 2],
     augmented: bool,
     matrix: SparseMatrix,
-    /// Where each entry of A lies in the matrix, and where its mirror image does.
-    places: Vec<[usize; 2]>,
+    /// Where the diagonal lies in the matrix.
+    diagonal: Vec<usize>,
     lu: PatternLu,
     row_scales: Vec<f64>,
     mobilities: Vec<f64>,
@@ -36,15 +51,22 @@ impl LeastChange {
             [own, if augmented { (own.1, own.0) } else { own }]
         };
         let diagonal = (0..shift + rows).map(|index| (index, index));
-        let all = stage.entries.iter().flat_map(both).chain(diagonal);
+        let all = stage.entries.iter().flat_map(both).chain(diagonal.clone());
         let pattern = Pattern::from_entries(shift + rows, all)?;
         let place = |(row, column)| pattern.position(row, column).expect("it was given");
+        let entries = stage.entries.iter().map(|entry| Entry {
+            row: entry[0] as u32,
+            column: entry[1] as u32,
+            places: both(entry).map(place),
+        });
+        let sparse = cfg!(feature = "sparse") && pattern.dim() <= TINY;
         Ok(Self {
-            entries: memory::copied(&stage.entries)?,
+            entries: memory::collected(entries)?,
+            served: Default::default(),
             augmented,
-            places: memory::collected(stage.entries.iter().map(|entry| both(entry).map(place)))?,
+            diagonal: memory::collected(diagonal.map(place))?,
             matrix: SparseMatrix::zeros(pattern)?,
-            lu: PatternLu::new(false, options.isa, options.limits.matrix_entries()),
+            lu: PatternLu::new(sparse, options.isa, options.limits.matrix_entries()),
             row_scales: memory::filled(1.0, rows)?,
             mobilities: memory::filled(1.0, columns)?,
             right_side: memory::filled(0.0, shift + rows)?,
@@ -52,10 +74,25 @@ impl LeastChange {
         })
     }
 
-    pub fn serves(&self, stage: &LevelEquations, augmented: bool) -> bool {
-        (self.augmented, self.row_scales.len(), self.mobilities.len())
-            == (augmented, stage.rows.len(), stage.unknowns.len())
-            && self.entries == stage.entries
+    pub fn serves(&mut self, stage: &Arc<LevelEquations>, augmented: bool) -> bool {
+        let own = (self.augmented, self.row_scales.len(), self.mobilities.len());
+        if own != (augmented, stage.rows.len(), stage.unknowns.len()) {
+            return false;
+        }
+        if (self.served.iter()).any(|known| known.as_ptr() == Arc::as_ptr(stage)) {
+            return true;
+        }
+        let place = |entry: &Entry| [entry.row as usize, entry.column as usize];
+        let serves = self
+            .entries
+            .iter()
+            .map(place)
+            .eq(stage.entries.iter().copied());
+        if serves {
+            self.served.swap(0, 1);
+            self.served[0] = Arc::downgrade(stage);
+        }
+        serves
     }
 
     /// Makes the next factors independent of the earlier ones.
@@ -72,24 +109,27 @@ impl LeastChange {
         ignored: &[usize],
         options: &Options,
     ) -> Result<bool, Error> {
-        let SparseMatrix { pattern, values } = &mut self.matrix;
+        let (values, scales) = (&mut self.matrix.values[..], &mut self.row_scales[..]);
+        let entries = self.entries.iter().zip(slopes);
         if self.augmented {
             self.mobilities.copy_from_slice(mobilities);
-            self.row_scales.fill(0.0);
-            for (&[row, column], slope) in self.entries.iter().zip(slopes) {
-                self.row_scales[row] += (slope * mobilities[column]).abs();
+            scales.fill(0.0);
+            for (entry, slope) in entries.clone() {
+                scales[entry.row as usize] += (slope * mobilities[entry.column as usize]).abs();
             }
-            (self.row_scales.iter_mut()).for_each(|scale| *scale = scale.recip());
-            ignored.iter().for_each(|&row| self.row_scales[row] = 0.0);
-            for index in 0..pattern.dim() {
-                let row = index.checked_sub(mobilities.len());
-                let alone = row.is_none_or(|row| self.row_scales[row] == 0.0);
-                values[pattern.position(index, index).expect("it was given")] = alone.into();
+            scales.iter_mut().for_each(|scale| *scale = scale.recip());
+            ignored.iter().for_each(|&row| scales[row] = 0.0);
+            let (above, below) = self.diagonal.split_at(mobilities.len());
+            above.iter().for_each(|&place| values[place] = 1.0);
+            for (&place, &scale) in below.iter().zip(&*scales) {
+                values[place] = (scale == 0.0).into();
             }
-        }
-        for ((&[row, column], places), slope) in self.entries.iter().zip(&self.places).zip(slopes) {
-            let value = slope * self.mobilities[column] * self.row_scales[row];
-            (values[places[0]], values[places[1]]) = (value, value);
+            for (entry, slope) in entries {
+                let value = slope * mobilities[entry.column as usize] * scales[entry.row as usize];
+                (values[entry.places[0]], values[entry.places[1]]) = (value, value);
+            }
+        } else {
+            entries.for_each(|(entry, &slope)| values[entry.places[0]] = slope);
         }
         outcome(self.lu.factor(&self.matrix), &self.matrix, options)
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::least_change::LeastChange;
 use super::unsolved::{Stuck, Unsolved, involved, with_rivals};
 use crate::error::Error;
-use crate::finite::first_non_finite;
+use crate::finite::{all_finite, first_non_finite};
 use crate::memory::{self, OutOfMemory, refill, refill_with_zeros};
 use crate::problem::{Callee, Options, Refusal, Setback, Tolerances};
 use crate::transform::elimination::{Elimination, ROUNDING};
@@ -21,6 +21,12 @@ const MAX_LEAPS: usize = 8;
 /// After a step this small, relative to the unknowns, only rounding is left.
 const NEGLIGIBLE: f64 = 1e-10;
 
+/// A step this short meets linear equations as well as their own rounding allows.
+const SHORT: f64 = 0.01;
+
+/// Factors are kept while they shorten each step to this share of the last.
+const QUICK: f64 = 0.01;
+
 /// Which unknowns may move.
 #[derive(Clone, Copy)]
 pub(super) enum Freedom<'f> {
@@ -34,8 +40,10 @@ pub(super) enum Freedom<'f> {
 
 #[derive(Default)]
 pub(in crate::transform) struct Workspace {
-    /// The one last factored is the last.
+    /// The oldest is the first.
     solvers: Vec<LeastChange>,
+    /// The one last factored.
+    latest: usize,
     pub(super) residual: Vec<f64>,
     pub(super) step: Vec<f64>,
     pub(super) slopes: Vec<f64>,
@@ -52,8 +60,7 @@ impl Workspace {
 
     /// Sets `step` to what undoes `residual`, by the latest factors.
     pub(super) fn solve(&mut self) -> Result<(), OutOfMemory> {
-        let solver = self.solvers.last_mut().expect("a stage has been factored");
-        solver.solve(&self.residual, &mut self.step)
+        self.solvers[self.latest].solve(&self.residual, &mut self.step)
     }
 }
 
@@ -69,6 +76,7 @@ pub(in crate::transform) struct FollowerNewton<'n> {
 
 impl FollowerNewton<'_> {
     /// The error that is allowed in a cell.
+    #[inline]
     pub(super) fn allowed(&self, cell: usize) -> f64 {
         let addresses = &self.follower.addresses;
         let (unknown, _) = addresses.unknown_in(cell).expect("it is an unknown");
@@ -80,20 +88,41 @@ impl FollowerNewton<'_> {
     pub(super) fn solve(&mut self, levels: Levels, freedom: Freedom<'_>) -> Result<(), Stuck> {
         let mut stage = self.evaluate(&levels)?;
         let (mut scale, mut leaps) = (0.0, MAX_LEAPS);
+        // The factors of level 0 must be fresh, since they give the rates.
+        let may_coast = matches!(freedom, Freedom::Tolerances) && *levels.end() < 0;
+        let mut coasts = false;
         for _ in 0..MAX_ITERATIONS {
             // A projection is brief, and an event that it belongs to must not be lost.
             if let Freedom::Holding(_) = freedom {
                 self.options.interrupt.check()?;
             }
-            let Some(elimination) = self.linearise(&stage, freedom)? else {
-                break;
-            };
-            self.work.solve()?;
+            let mut elimination = None;
+            if coasts {
+                std::mem::swap(&mut self.work.step, &mut self.work.next_step);
+            } else {
+                let Some(found) = self.linearise(&stage, freedom)? else {
+                    break;
+                };
+                elimination = found;
+                self.work.solve()?;
+            }
             self.mark_origin(&stage)?;
             scale = largest(&self.work.origin).max(scale);
-            match self.advance(&stage, scale, &mut leaps)? {
-                Convergence::Moved(next) => stage = next,
+            if let Freedom::Tolerances = freedom
+                && stage.has_fixed_slopes
+                && self.follower.is_unbranched()
+                && largest(&self.work.step) <= SHORT * scale
+                && all_finite(&self.work.step)
+            {
+                self.move_by(&stage, 1.0);
+                return Ok(());
+            }
+            match self.advance(&stage, scale, &mut leaps, coasts)? {
+                Convergence::Moved(next, is_quick) => {
+                    (stage, coasts) = (next, is_quick && may_coast)
+                }
                 Convergence::Arrived => return self.check_left_over(&stage, elimination),
+                Convergence::None if coasts => (stage, coasts) = (self.evaluate(&levels)?, false),
                 Convergence::None => break,
             }
         }
@@ -125,19 +154,21 @@ impl FollowerNewton<'_> {
     /// elimination comes first, and the rows that it finds dependent are ignored.
     pub(super) fn linearise(
         &mut self,
-        stage: &LevelEquations,
+        stage: &Arc<LevelEquations>,
         freedom: Freedom<'_>,
     ) -> Result<Option<Option<Elimination>>, Error> {
         self.find_slopes(stage)?;
         let mut mobilities = std::mem::take(&mut self.work.mobilities);
         let first = self.follower.addresses.y().start;
+        let is_square = stage.rows.len() == stage.unknowns.len();
         let mobility = |&cell: &usize| match freedom {
+            Freedom::Tolerances if is_square => 1.0,
             Freedom::Tolerances => self.allowed(cell),
             Freedom::Alike => 1.0,
             Freedom::Holding(held) => f64::from(held.get(cell - first) != Some(&true)),
         };
         refill(&mut mobilities, stage.unknowns.iter().map(mobility))?;
-        if let Freedom::Tolerances = freedom {
+        if matches!(freedom, Freedom::Tolerances) && !is_square {
             // Too wide a range would make independent rows look alike.
             let most = largest(&mobilities).max(f64::MIN_POSITIVE);
             mobilities
@@ -155,22 +186,18 @@ impl FollowerNewton<'_> {
         let ignored = elimination
             .as_ref()
             .map_or(&[][..], |found| &found.dependent);
-        let augmented = !ignored.is_empty() || stage.rows.len() != stage.unknowns.len();
+        let augmented = !ignored.is_empty() || !is_square;
 
         let solvers = &mut self.work.solvers;
-        match solvers
-            .iter()
-            .position(|solver| solver.serves(stage, augmented))
-        {
-            Some(place) => solvers[place..].rotate_left(1),
-            None => {
-                // Each level needs one or two, and those of old branches go.
-                let most = 2 * (self.follower.shape.lowest_level().unsigned_abs() + 2);
-                solvers.drain(..solvers.len().saturating_sub(most));
-                memory::push(solvers, LeastChange::new(stage, augmented, self.options)?)?;
-            }
+        let known = (solvers.iter_mut()).position(|solver| solver.serves(stage, augmented));
+        if known.is_none() {
+            // Each level needs one or two, and those of old branches go.
+            let most = 2 * (self.follower.shape.lowest_level().unsigned_abs() + 2);
+            solvers.drain(..solvers.len().saturating_sub(most));
+            memory::push(solvers, LeastChange::new(stage, augmented, self.options)?)?;
         }
-        let solver = solvers.last_mut().expect("it was put there");
+        self.work.latest = known.unwrap_or(solvers.len() - 1);
+        let solver = &mut solvers[self.work.latest];
         let regular = solver.factor(
             &self.work.slopes,
             &self.work.mobilities,
@@ -202,28 +229,30 @@ impl FollowerNewton<'_> {
     }
 
     /// Takes as much of the step as makes the next one, by the same factors, shorter. If that
-    /// would stop short of a switch, it goes just across, as long as there are `leaps` left.
+    /// would stop short of a switch, it goes just across, as long as there are `leaps` left. A step
+    /// by factors that are `old` is taken whole or not at all.
     fn advance(
         &mut self,
         stage: &LevelEquations,
         scale: f64,
         leaps: &mut usize,
+        old: bool,
     ) -> Result<Convergence, Stuck> {
-        if self.is_negligible(stage, &self.work.step, scale) {
+        if !old && self.is_negligible(stage, &self.work.step, scale) {
             self.move_by(stage, 1.0);
             return Ok(Convergence::Arrived);
         }
-        let length = norm(&self.work.step);
         let (mut share, mut across) = (1.0, None);
         let sides = self.follower.sides()?;
-        for _ in 0..if length.is_finite() { MAX_HALVINGS } else { 0 } {
+        let length = norm(&self.work.step);
+        let tries = if old { 1 } else { MAX_HALVINGS };
+        for _ in 0..if length.is_finite() { tries } else { 0 } {
             self.move_by(stage, share);
             let switches = self.follower.switches;
             match self.evaluate(&stage.levels) {
                 Ok(next) => {
                     let work = &mut *self.work;
-                    let solver = work.solvers.last_mut().expect("it gave the step");
-                    solver.solve(&work.residual, &mut work.next_step)?;
+                    work.solvers[work.latest].solve(&work.residual, &mut work.next_step)?;
                     let same_branch = switches == self.follower.switches;
                     // Old factors leave as much of the next step as they left of this one.
                     let next_size = largest(&self.work.next_step);
@@ -238,10 +267,18 @@ impl FollowerNewton<'_> {
                         return Ok(Convergence::Arrived);
                     }
                     let has_crossed = self.follower.sides()? != sides;
-                    if norm(&self.work.next_step) <= (1.0 - 0.25 * share) * length {
+                    let next_length = norm(&self.work.next_step);
+                    if next_length <= (1.0 - 0.25 * share) * length {
                         if has_crossed || across != Some(2.0 * share) {
-                            return Ok(Convergence::Moved(next));
+                            let is_quick = next_length <= QUICK * length;
+                            return Ok(Convergence::Moved(
+                                next,
+                                is_quick && same_branch && !has_crossed,
+                            ));
                         }
+                        break;
+                    }
+                    if old {
                         break;
                     }
                     across = Some(share).filter(|_| has_crossed && *leaps > 0);
@@ -257,7 +294,7 @@ impl FollowerNewton<'_> {
         if let Some(share) = across {
             *leaps -= 1;
             self.move_by(stage, share);
-            return Ok(Convergence::Moved(self.evaluate(&stage.levels)?));
+            return Ok(Convergence::Moved(self.evaluate(&stage.levels)?, false));
         }
         self.return_to_origin(stage);
         Ok(Convergence::None)
@@ -369,15 +406,36 @@ impl FollowerNewton<'_> {
 
 enum Convergence {
     Arrived,
-    /// With the stage of the branch that was reached.
-    Moved(Arc<LevelEquations>),
+    /// With the stage of the branch that was reached, and whether the same factors will do again.
+    Moved(Arc<LevelEquations>, bool),
     None,
 }
 
+/// The largest magnitude, leaving out NaN.
 pub(super) fn largest(values: &[f64]) -> f64 {
-    values.iter().fold(0.0, |most, value| value.abs().max(most))
+    let larger = |most: f64, value: f64| {
+        if value.abs() > most {
+            value.abs()
+        } else {
+            most
+        }
+    };
+    fold_in_lanes(values, larger).into_iter().fold(0.0, larger)
 }
 
 fn norm(values: &[f64]) -> f64 {
-    values.iter().map(|value| value * value).sum::<f64>().sqrt()
+    let sums = fold_in_lanes(values, |sum, value| sum + value * value);
+    sums.iter().sum::<f64>().sqrt()
+}
+
+/// Four folds from zero that do not wait for each other.
+#[inline(always)]
+fn fold_in_lanes(values: &[f64], fold: impl Fn(f64, f64) -> f64) -> [f64; 4] {
+    let (chunks, rest) = values.as_chunks::<4>();
+    let mut lanes = [0.0; 4];
+    for chunk in chunks {
+        lanes = std::array::from_fn(|lane| fold(lanes[lane], chunk[lane]));
+    }
+    lanes[0] = rest.iter().copied().fold(lanes[0], fold);
+    lanes
 }

@@ -9,6 +9,7 @@ use super::graph::{Graph, Leaf, Node, Term};
 use crate::autodiff::{Scalar, scatter};
 use crate::error::Error;
 use crate::finite::first_non_finite;
+use crate::kernels::straight_line::{Form, Operation, StraightLine};
 use crate::memory::{self, OutOfMemory};
 
 /// The cell that holds 1.
@@ -17,8 +18,7 @@ const UNIT: u32 = 0;
 /// How many cells come before the inputs.
 pub(in crate::transform) const RESERVED_CELLS: usize = 1;
 
-/// A function of the first two cells, or else `factors[0]·a + factors[1]·b·c`. One form for all
-/// arithmetic leaves the processor nothing to mispredict.
+/// A function of the first two cells, or else `factors[0]·a + factors[1]·b·c`.
 #[derive(Clone, Copy)]
 struct Instruction {
     cells: [u32; 3],
@@ -26,12 +26,29 @@ struct Instruction {
     factors: [f64; 2],
 }
 
+impl Instruction {
+    /// The same without the work on zeros and ones.
+    fn simplified(self) -> Operation {
+        let [a, b, c] = self.cells;
+        match (self.function, self.factors) {
+            (Some(_), _) => (Form::Call, self.cells, 0.0),
+            (_, [0.0, factor]) if c == UNIT => (Form::Scaled, [b, UNIT, UNIT], factor),
+            (_, [0.0, 1.0]) => (Form::Product, [b, c, UNIT], 0.0),
+            (_, [1.0, 1.0]) if c == UNIT => (Form::Sum, self.cells, 0.0),
+            (_, [1.0, -1.0]) if c == UNIT => (Form::Difference, self.cells, 0.0),
+            (_, [1.0, factor]) if c == UNIT => (Form::Combination, self.cells, factor),
+            (_, [1.0, factor]) => (Form::ProductAdded, self.cells, factor),
+            (_, [factor, _]) => (Form::AddedToProduct, [a, b, c], factor),
+        }
+    }
+}
+
 pub(in crate::transform) struct Program {
     instructions: Vec<Instruction>,
     /// The cell of the first instruction's result. The others follow.
     first: usize,
-    /// Each is a multiple of a cell.
-    outputs: Vec<(f64, u32)>,
+    /// The same instructions for `f64` alone, and the outputs.
+    line: StraightLine,
 }
 
 impl Program {
@@ -91,39 +108,59 @@ impl Program {
             }
         }
         order.retain(|&index| heights[index as usize] > 0 && graph.as_leaf(index).is_none());
-        // Neighbours then do not wait for each other.
-        order.sort_unstable_by_key(|&index| (u32::MAX - heights[index as usize], index));
+        // Neighbours then do not wait for each other, and are mostly of one form.
+        let mut order = memory::collected(order.into_iter().map(|index| {
+            let form = instruction(index).map(|instruction| instruction.simplified().0);
+            (u32::MAX - heights[index as usize], form, index)
+        }))?;
+        order.sort_unstable();
 
         let mut instructions = memory::with_capacity(order.len())?;
-        for (place, &index) in order.iter().enumerate() {
-            cells[index as usize] = (first + place) as u32;
-            instructions.extend(instruction(index).map(|instruction| Instruction {
+        let placed = |index: u32, cells: &[u32]| {
+            instruction(index).map(|instruction| Instruction {
                 cells: instruction.cells.map(|operand| cells[operand as usize]),
                 ..instruction
-            }));
+            })
+        };
+        for run in order.chunk_by_mut(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            // Neighbours then often read neighbouring cells.
+            run.sort_unstable_by_key(|&(.., index)| {
+                (
+                    placed(index, &cells).map(|placed| placed.simplified().1),
+                    index,
+                )
+            });
+            for &mut (.., index) in run {
+                cells[index as usize] = (first + instructions.len()) as u32;
+                instructions.extend(placed(index, &cells));
+            }
         }
         let outputs = (outputs.iter()).map(|term| (term.scale, cells[term.node as usize]));
+        let simplified = instructions
+            .iter()
+            .map(|instruction| instruction.simplified());
         Ok(Self {
+            line: StraightLine::new(first, &memory::collected(simplified)?, outputs)?,
             instructions,
             first,
-            outputs: memory::collected(outputs)?,
         })
     }
 
     /// The number of outputs.
     pub fn len(&self) -> usize {
-        self.outputs.len()
+        self.line.outputs().len()
     }
 
     /// Computes the outputs from the inputs in `cells`, and gives the first that is not finite.
-    #[inline]
     pub fn run(&self, cells: &mut Vec<f64>, out: &mut [f64]) -> Result<Option<usize>, OutOfMemory> {
         self.make_room(cells)?;
-        self.execute(cells, out, |a, b| a * b);
+        self.line.run(cells, out, |index, a, b| {
+            (self.instructions[index].function).map_or(a, |function| call(function, a, b))
+        });
         if first_non_finite(out).is_none() {
             return Ok(None);
         }
-        self.execute(cells, out, chain);
+        self.execute(cells, out);
         Ok(first_non_finite(out))
     }
 
@@ -176,8 +213,8 @@ impl Program {
                 0.0
             };
         }
-        for (out, &(scale, cell)) in out.iter_mut().zip(&self.outputs) {
-            *out = errors[cell as usize] * scale.abs();
+        for (out, (scale, cell)) in out.iter_mut().zip(self.line.outputs()) {
+            *out = errors[cell] * scale.abs();
         }
         Ok(())
     }
@@ -185,7 +222,7 @@ impl Program {
     /// Like `run`, on any kind of number.
     pub fn run_on<S: Scalar>(&self, cells: &mut Vec<S>, out: &mut [S]) -> Result<(), OutOfMemory> {
         self.make_room(cells)?;
-        self.execute(cells, out, chain);
+        self.execute(cells, out);
         Ok(())
     }
 
@@ -200,18 +237,17 @@ impl Program {
         Ok(())
     }
 
-    #[inline]
-    fn execute<S: Scalar>(&self, cells: &mut [S], out: &mut [S], product: impl Fn(S, S) -> S) {
+    fn execute<S: Scalar>(&self, cells: &mut [S], out: &mut [S]) {
         let cells = &mut cells[..self.first + self.instructions.len()];
         for (place, instruction) in (self.first..).zip(&self.instructions) {
             let [a, b, c] = instruction.cells.map(|cell| cells[cell as usize]);
             cells[place] = match instruction.function {
-                None => a * instruction.factors[0] + product(b, c) * instruction.factors[1],
+                None => a * instruction.factors[0] + chain(b, c) * instruction.factors[1],
                 Some(function) => call(function, a, b),
             };
         }
-        for (out, &(scale, cell)) in out.iter_mut().zip(&self.outputs) {
-            *out = cells[cell as usize] * scale;
+        for (out, (scale, cell)) in out.iter_mut().zip(self.line.outputs()) {
+            *out = cells[cell] * scale;
         }
     }
 }

@@ -21,6 +21,8 @@ pub(in crate::transform) struct Addresses {
     pub first_multiplier: Vec<usize>,
     /// For each unknown, the user's variable whose tolerance it has.
     pub owners: Vec<usize>,
+    /// Each unknown whose rate is another, with that one.
+    links: Vec<[usize; 2]>,
 }
 
 impl Addresses {
@@ -53,7 +55,12 @@ impl Addresses {
             first_multiplier.push(owners.len());
             (1..count).try_for_each(|_| memory::push(&mut owners, partner))?;
         }
+        let mut links = Vec::new();
+        for link in chains.iter().flat_map(|chain| chain.windows(2)) {
+            memory::push(&mut links, [link[0], link[1]])?;
+        }
         Ok(Self {
+            links,
             size: owners.len(),
             params,
             chains,
@@ -84,9 +91,11 @@ impl Addresses {
     }
 
     /// The unknown that a cell holds, and how often it is differentiated.
+    #[inline]
     pub fn unknown_in(&self, cell: usize) -> Option<(usize, usize)> {
         let place = cell.checked_sub(Self::Y)?;
-        (place < 3 * self.size).then_some((place % self.size, place / self.size))
+        let order = usize::from(place >= self.size) + usize::from(place >= 2 * self.size);
+        (place < 3 * self.size).then_some((place - order * self.size, order))
     }
 
     pub fn of_jet(&self, jet: Jet) -> usize {
@@ -111,8 +120,8 @@ impl Addresses {
         yp.copy_from_slice(&cells[self.yp()]);
         y[self.first_multiplier[0]..].fill(0.0);
         yp[self.first_multiplier[0]..].fill(0.0);
-        for link in self.chains.iter().flat_map(|chain| chain.windows(2)) {
-            yp[link[0]] = y[link[1]];
+        for &[unknown, rate] in &self.links {
+            yp[unknown] = y[rate];
         }
     }
 }

@@ -7,6 +7,7 @@ use super::stabilised;
 use super::stage::{LevelEquations, Levels};
 use crate::error::Error;
 use crate::memory;
+use crate::structure::Pattern;
 use crate::transform::analysis::{Equations, Jet, Shape};
 use crate::transform::expression::{Derivation, Graph, Leaf, Program, Term};
 use crate::transform::recording::Transcript;
@@ -24,7 +25,7 @@ pub(super) struct Branch {
     pub jumps_on_untested: bool,
     pub equations: Equations,
     rows: Vec<Term>,
-    iteration_matrix: Option<(Vec<[usize; 2]>, Program)>,
+    iteration_matrix: Option<(Pattern, Program)>,
     stages: Vec<Arc<LevelEquations>>,
     derivatives: Vec<((isize, Along), Program)>,
 }
@@ -84,14 +85,14 @@ impl Branch {
     pub fn iteration_matrix(
         &mut self,
         addresses: &Addresses,
-    ) -> Result<&(Vec<[usize; 2]>, Program), Error> {
+    ) -> Result<&(Pattern, Program), Error> {
         Ok(match &mut self.iteration_matrix {
             Some(known) => known,
             empty => {
                 let graph = &mut self.equations.graph;
                 let (places, entries) = stabilised::iteration_matrix(graph, &self.rows, addresses)?;
                 empty.insert((
-                    places,
+                    Pattern::from_entries(addresses.size, places.iter().map(|&[i, j]| (i, j)))?,
                     compiler(addresses, &self.transcript)(graph, &entries)?,
                 ))
             }

@@ -7,6 +7,7 @@ use super::branch::{Along, Branch};
 use super::stage::{LevelEquations, Levels};
 use crate::autodiff::{Model, Point, Scalar};
 use crate::error::Error;
+use crate::finite::first_non_finite;
 use crate::jacobian::Jacobian;
 use crate::memory::{self, OutOfMemory};
 use crate::names::Names;
@@ -183,13 +184,12 @@ impl Follower {
         self.cells[Addresses::CJ] = cj;
         memory::refill_with_zeros(&mut self.spare, places.len())?;
         program.run_slopes(&mut self.cells, self.addresses.y(), &mut self.spare)?;
-        for (&place, &value) in places.iter().zip(&self.spare) {
-            if !value.is_finite() {
-                let row = self.branches[0].origins[place[0]];
-                return Err(non_finite(&self.cells, Callee::SENSITIVITY, row, value));
-            }
-            matrix[place] = value;
+        if let Some(at) = first_non_finite(&self.spare) {
+            let row = places.rows()[at] as usize;
+            let (row, value) = (self.branches[0].origins[row], self.spare[at]);
+            return Err(non_finite(&self.cells, Callee::SENSITIVITY, row, value));
         }
+        matrix.set_entries(places, &self.spare);
         Ok(())
     }
 
@@ -199,6 +199,11 @@ impl Follower {
         let mut sides = memory::filled(0.0, switches.len())?;
         switches.run(&mut self.cells, &mut sides)?;
         Ok(sides)
+    }
+
+    /// Whether the equations are the same everywhere, and have no jump.
+    pub fn is_unbranched(&self) -> bool {
+        self.branches[0].guards.len() + self.branches[0].switches.len() == 0 && !self.is_volatile()
     }
 
     pub fn jumps_on_untested(&self) -> bool {

@@ -25,6 +25,8 @@ pub(in crate::transform) struct LevelEquations {
     pub entries: Vec<[usize; 2]>,
     pub values: Program,
     pub slopes: Program,
+    /// The slopes do not depend on the unknowns.
+    pub has_fixed_slopes: bool,
     pub(super) terms: Vec<Term>,
 }
 
@@ -59,17 +61,20 @@ impl LevelEquations {
             }
         }
         let graph = &mut equations.graph;
-        let partials = graph.partials(&terms, |_, leaf| {
+        let is_unknown = |leaf| {
             let level = |jet: Jet| jet.order as isize - offsets.highest[jet.variable] as isize;
             Jet::of(leaf).is_some_and(|jet| levels.contains(&level(jet)))
-        })?;
+        };
+        let partials = graph.partials(&terms, |_, leaf| is_unknown(leaf))?;
         let mut entries = memory::with_capacity(partials.len())?;
         for partial in &partials {
             let jet = Jet::of(partial.leaf).expect("no others are wanted");
             entries.push([partial.row, column_of(jet)?]);
         }
         let slopes = memory::collected(partials.iter().map(|partial| partial.slope))?;
+        let has_fixed_slopes = !graph.leaves(&slopes)?.any(is_unknown);
         Ok(Self {
+            has_fixed_slopes,
             values: compile(graph, &terms)?,
             slopes: compile(graph, &slopes)?,
             levels,
