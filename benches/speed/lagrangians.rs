@@ -59,7 +59,7 @@ impl Model for Stabilised {
     }
 }
 
-/// The Newton settings that `Ida::lagrangian` uses, without which this form is slower or fails.
+/// Those of `Ida::lagrangian`'s settings that a user can make, without which this form is slower or fails.
 fn tuned<D>(builder: Builder<'static, D>, links: usize, tolerance: f64) -> Builder<'static, D> {
     let is_multiplier = |j: &usize| j % 6 >= 4;
     builder

@@ -212,6 +212,18 @@ impl Integrator {
         self.check(unsafe { IDASetDeltaCjLSetup(self.mem.0, stale) })
     }
 
+    /// Sets the least factor by which a step grows, and the change of `cj` that calls for a new matrix,
+    /// or else restores IDA's own. Call it after a `restart`.
+    pub fn set_step_changes(&mut self, changes: Option<(f64, f64)>) -> Result<(), Error> {
+        // IDA takes negative values for its defaults.
+        let (growth, stale) = changes.unwrap_or((-1.0, -1.0));
+        // SAFETY: these only store numbers.
+        unsafe {
+            self.check(IDASetEtaFixedStepBounds(self.mem.0, 1.0, growth))?;
+            self.check(IDASetDeltaCjLSetup(self.mem.0, stale))
+        }
+    }
+
     /// Says whether IDA may skip its test for too much accuracy.
     pub fn vouch_for_tolerances(&mut self, are_attainable: bool) {
         self.shared.tolerances_are_attainable.set(are_attainable);

@@ -70,6 +70,13 @@ impl Options {
         self.nonlin_conv_coef.or(index_2.then_some(0.02))
     }
 
+    /// The least factor by which a step grows, and the change of `cj` that calls for a new matrix, if
+    /// they are not IDA's 2 and 0.25. Stabilised constraints turn with the motion, so their matrix
+    /// soon ages anyway. These spare a fifth of the steps and of the iterations at equal error.
+    pub fn step_changes(&self) -> Option<(f64, f64)> {
+        (self.rewritten && self.hidden > 0).then_some((1.3, 0.1))
+    }
+
     pub fn refuse_if_rewritten(&self, method: &str) -> Result<(), Error> {
         let message = || {
             format!(

@@ -70,7 +70,7 @@ pub(super) fn explain(
     };
 
     if let Some(remedy) = usual_remedy(error.kind(), code) {
-        if let Err(cause) = projected::explain(stepper, problem) {
+        if let Err(cause) = projected::explain(stepper, problem, leg.from) {
             return cause
                 .during(&format!("at t = {}", Number(t)))
                 .with_code(code);

@@ -68,6 +68,11 @@ impl Floors {
         Ok(())
     }
 
+    /// Whether they were above the tolerances at the last look.
+    pub fn are_high(&self) -> bool {
+        self.height >= 1.0
+    }
+
     #[inline]
     pub fn apply(&self, weights: &mut [f64]) {
         for (weight, floor) in weights.iter_mut().zip(&self.values) {

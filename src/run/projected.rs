@@ -88,10 +88,16 @@ pub(super) fn record_step(
     Ok(())
 }
 
-/// The reason why the equations end where a run has failed, if they do.
-pub(super) fn explain(stepper: &mut Stepper, problem: &mut Checked<'_>) -> Result<(), Error> {
+/// The reason why the equations end where a run has failed, if they do. The call began at `from`.
+pub(super) fn explain(
+    stepper: &mut Stepper,
+    problem: &mut Checked<'_>,
+    from: f64,
+) -> Result<(), Error> {
     let (t, step) = (stepper.t(), stepper.probe().current_step());
     let ((y, yp), p) = (stepper.state(), &problem.options.params);
-    let (at, span) = (Point { t, y, yp, p }, t - stepper.origin().t);
+    // A recovery may have restarted right here.
+    let span = (t - stepper.origin().t).abs().max((t - from).abs());
+    let at = Point { t, y, yp, p };
     problem.rewrite(Request::Explain { at, step, span })
 }

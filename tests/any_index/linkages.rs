@@ -71,6 +71,20 @@ fn a_parallelogram_goes_through_its_flat_positions_at_any_tolerance() {
 }
 
 #[test]
+fn a_flat_position_is_not_taken_for_a_jump() {
+    let builder = Ida::lagrangian(Parallelograms(2)).params([1.0, G, 1.0]);
+    let mut solver = builder.rtol(1e-12).atol(1e-12).build().unwrap();
+    for speed in times(1.5, 30).into_iter().map(|more| 6.5 + more) {
+        let run = solver
+            .solve_from([0.0, 0.3], hanging(2, 1.0, speed))
+            .unwrap();
+        let [x, y, ..] = whirling(G, 1.0, speed, 0.3);
+        assert_near(run.values.y.row(1).iter().take(2), &[x, y], 1e-8);
+        assert!(!format!("{:?}", run.recoveries).contains("jump"));
+    }
+}
+
+#[test]
 fn the_default_tolerances_serve_in_large_units() {
     for (length, mass, time) in [(1e8, 1e24, 1e5), (1e3, 1e-9, 1e-3)] {
         let (gravity, speed) = (G * length / time / time, 7.0 * length / time);

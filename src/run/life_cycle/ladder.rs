@@ -109,16 +109,38 @@ impl ActiveRun {
         if self.ladder.furthest.is_none_or(is_new) {
             (self.ladder.furthest, self.ladder.climbed) = (Some(t), 0);
         }
+        // Steps that follow the error closely can creep into a singular position.
+        self.stepper.doubles_steps = true;
         let crawls = matches!(
             hitch,
             Hitch::Slow(Slowness::NewtonCrawl | Slowness::ErrorCrawl | Slowness::Trudge)
         );
+        // Rounding at a singular position can look like a jump, and there is no way back across one.
+        if self.stepper.is_at_rounding()
+            && self.climb_while(problem, &plight, |rung| matches!(rung, Rung::RunUp(_)))?
+        {
+            return Ok(true);
+        }
         if !crawls && self.cross_jump(problem, &plight)? {
             return Ok(true);
         }
-        while let Some(&rung) = RUNGS.get(self.ladder.climbed) {
+        self.climb_while(problem, &plight, |_| true)
+    }
+
+    /// Goes up to the next rung that suits the trouble, and tells whether there was one.
+    fn climb_while(
+        &mut self,
+        problem: &mut Checked<'_>,
+        plight: &Plight,
+        is_wanted: impl Fn(Rung) -> bool,
+    ) -> Result<bool, Error> {
+        let (t, hitch, direction) = (plight.t, plight.hitch, self.direction.unwrap_or(1.0));
+        while let Some(&rung) = RUNGS
+            .get(self.ladder.climbed)
+            .filter(|&&rung| is_wanted(rung))
+        {
             self.ladder.climbed += 1;
-            if let Some(remedy) = self.climb(problem, rung, &plight)? {
+            if let Some(remedy) = self.climb(problem, rung, plight)? {
                 self.guard.schedule.keep_vigil(self.t(), direction);
                 self.note(t, hitch.describe(), remedy);
                 return Ok(true);

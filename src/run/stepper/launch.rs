@@ -114,6 +114,9 @@ impl Stepper {
             Some(order) => self.integrator.restart_with_order(self.t, order)?,
             None => self.integrator.restart(self.t)?,
         }
+        if let Some(changes) = problem.options.step_changes() {
+            (self.integrator).set_step_changes(Some(changes).filter(|_| !self.doubles_steps))?;
+        }
         self.integrator.restart_quadratures(&self.integrals)?;
         self.apply_tolerances(problem)
     }

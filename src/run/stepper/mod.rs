@@ -45,6 +45,8 @@ pub(super) struct Stepper {
     /// written since the last `complete`.
     lent: Vec<f64>,
     pub written: Vec<bool>,
+    /// From the next launch, steps grow only by doubling, whatever `Options::step_changes` says.
+    pub doubles_steps: bool,
     pub starter: Starter,
     pub recoveries: Vec<Recovery>,
 }
@@ -81,6 +83,7 @@ impl Stepper {
             earlier: Stats::default(),
             lent: Vec::new(),
             written: Vec::new(),
+            doubles_steps: false,
             starter: Starter::default(),
             recoveries: Vec::new(),
         })
@@ -228,6 +231,7 @@ impl Stepper {
         self.starter.reset();
         (self.drift, self.blur, self.span) = Default::default();
         self.written.clear();
+        self.doubles_steps = false;
         self.work.floors = Default::default();
         self.recoveries.clear();
     }

@@ -25,6 +25,11 @@ impl Stepper {
         (self.written.iter_mut().zip(values)).for_each(|(mark, (old, new))| *mark |= old != new);
     }
 
+    /// Whether rounding has made the tolerances give way.
+    pub fn is_at_rounding(&self) -> bool {
+        self.work.floors.are_high()
+    }
+
     pub fn is_written(&self) -> bool {
         self.written.contains(&true)
     }
