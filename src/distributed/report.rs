@@ -22,37 +22,25 @@ impl Report {
     /// Puts this in the place of a rank's `own` error, which keeps its rows and its state.
     pub fn replace(&self, own: Error, culprit: usize) -> Error {
         let [kind, has_code, a, b, c, d, ref text @ ..] = self.0;
-        let kind = KINDS.into_iter().find(|&known| known as u8 == kind);
         let code = (has_code == 1).then(|| i32::from_le_bytes([a, b, c, d]));
         let text = String::from_utf8_lossy(text);
         let message = format!("on rank {culprit}: {}", text.trim_end_matches('\0'));
-        own.restated(
-            (kind.unwrap_or(ErrorKind::Other), code),
-            Some(culprit),
-            message,
-        )
+        own.restated((kind_numbered(kind), code), Some(culprit), message)
     }
 }
 
-const KINDS: [ErrorKind; 17] = {
-    use ErrorKind::*;
-    [
-        InvalidInput,
-        NotInitialized,
-        Callback,
-        InitCond,
-        TooMuchWork,
-        TooMuchAcc,
-        ErrFail,
-        ConvFail,
-        ConstrFail,
-        EventPileUp,
-        Cancelled,
-        LimitExceeded,
-        OutOfMemory,
-        Unsupported,
-        Unreliable,
-        RankPanicked,
-        Communication,
-    ]
-};
+fn kind_numbered(number: u8) -> ErrorKind {
+    macro_rules! among {
+        ($($kind:ident)*) => {{
+            // This does not compile if a kind is missing.
+            let _ = |($(ErrorKind::$kind)|*): ErrorKind| ();
+            [$(ErrorKind::$kind),*].into_iter().find(|&kind| kind as u8 == number)
+        }};
+    }
+    let kind = among!(
+        InvalidInput NotInitialized Callback InitCond TooMuchWork TooMuchAcc ErrFail ConvFail ConstrFail
+        EventPileUp Unreliable Cancelled LimitExceeded OutOfMemory Unsupported RankPanicked Communication
+        Other
+    );
+    kind.unwrap_or(ErrorKind::Other)
+}
