@@ -4,6 +4,7 @@
 pub mod checks;
 pub mod models;
 pub mod problems;
+pub mod stabilised;
 pub mod suspects;
 pub mod test_set;
 #[cfg(feature = "_c-problems")]

@@ -4,6 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use sundials_ida::{Cause, ErrorKind, LinSolver};
 
+use crate::stabilised::{self, energy};
 use crate::whole::{Whole, assert_near};
 
 const REST: [&[f64]; 2] = [&[0.0], &[0.0]];
@@ -80,28 +81,12 @@ test_on_ranks! {[2], fn jumps_and_wrong_rates_are_overcome(world) {
 }}
 
 test_on_ranks! {[2], fn index_2_needs_no_diagonal(world) {
-    const G: f64 = 9.81;
     for (whole, k) in Whole::layouts(world, 6).iter().flat_map(|whole| (0..3).map(move |k| (whole, k))) {
-        let builder = whole.builder(|_, y, yp, r| {
-            let [x, h, u, v, lambda, mu] = y.try_into().unwrap();
-            r.copy_from_slice(&[
-                yp[0] - u + mu * x,
-                yp[1] - v + mu * h,
-                yp[2] + lambda * x,
-                yp[3] + lambda * h + G,
-                x * u + h * v,
-                x * x + h * h - 1.0,
-            ]);
-        });
-        let builder = builder.algebraic_vars_idx(whole.local(&[4, 5])).exclude_algvar_from_error(true);
-        let angle = TAU * f64::from(k) / 7.0;
-        let (x, h) = (angle.sin(), -angle.cos());
-        let (u, v, lambda) = (-2.0 * h, 2.0 * x, 4.0 - G * h);
-        let y0 = [x, h, u, v, lambda, 0.0];
-        let yp0 = [u, v, -lambda * x, -lambda * h - G, -3.0 * G * v, 0.0];
-        let energy = |y: &[f64]| [(y[2] * y[2] + y[3] * y[3]) / 2.0 + G * y[1]];
+        let builder = whole.builder(stabilised::residual).exclude_algvar_from_error(true);
+        let builder = builder.algebraic_vars_idx(whole.local(&stabilised::MULTIPLIERS));
+        let [y0, yp0] = stabilised::start(TAU * f64::from(k) / 7.0, 2.0);
         let found = whole.last_row(builder, &[0.0, 0.3], [&y0, &yp0], "");
-        assert_near(&energy(&found), &energy(&y0), 1e-3);
+        assert_near(&[energy(&found)], &[energy(&y0)], 1e-3);
     }
 }}
 

@@ -11,5 +11,7 @@ mod rod;
 mod runs;
 mod safeguards;
 mod slab;
+#[path = "../common/stabilised.rs"]
+mod stabilised;
 mod starts;
 mod whole;

@@ -6,6 +6,7 @@ use sundials_ida::{Builder, Cause, ErrorKind, Ida};
 
 use super::ways::*;
 use crate::common::checks::*;
+use crate::common::stabilised::{self, energy};
 
 #[test]
 fn a_hundred_periods_need_no_step_limit() {
@@ -33,32 +34,16 @@ fn index_2_starts_at_the_default_tolerances() {
 
 /// The stabilised pendulum, from the exact values at an angle from the bottom and a speed.
 fn swing(rtol: Option<f64>, angle: f64, speed: f64, end: f64) -> Result<(), String> {
-    const G: f64 = 9.81;
-    let builder = Ida::builder(|_t, y, yp, r| {
-        let [x, h, u, v, lambda, mu] = y.try_into().unwrap();
-        r.copy_from_slice(&[
-            yp[0] - u + mu * x,
-            yp[1] - v + mu * h,
-            yp[2] + lambda * x,
-            yp[3] + lambda * h + G,
-            x * u + h * v,
-            x * x + h * h - 1.0,
-        ]);
-    });
-    let builder = builder
-        .algebraic_vars_idx([4, 5])
+    let builder = Ida::builder(stabilised::residual)
+        .algebraic_vars_idx(stabilised::MULTIPLIERS)
         .exclude_algvar_from_error(true);
     let builder = rtol.into_iter().fold(builder, |builder, rtol| {
         builder.rtol(rtol).atol(rtol / 100.0)
     });
-    let (x, h) = (angle.sin(), -angle.cos());
-    let (u, v, lambda) = (-speed * h, speed * x, speed * speed - G * h);
-    let y0 = [x, h, u, v, lambda, 0.0];
-    let yp0 = [u, v, -lambda * x, -lambda * h - G, -3.0 * G * v, 0.0];
+    let [y0, yp0] = stabilised::start(angle, speed);
     let case = format!("{rtol:?}, {angle}, {speed}, {end}");
     let solution = (builder.build().unwrap().solve([0.0, end], y0, yp0))
         .map_err(|error| format!("{case}: {error}"))?;
-    let energy = |y: &[f64]| (y[2] * y[2] + y[3] * y[3]) / 2.0 + G * y[1];
     let drift = energy(&solution.values.y.row(1).to_vec()) - energy(&y0);
     (drift.abs() < 1e4 * rtol.unwrap_or(1e-6))
         .then_some(())
