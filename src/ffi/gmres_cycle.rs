@@ -5,6 +5,7 @@
 use std::ffi::c_int;
 
 use super::sys::*;
+use super::vector::team_of;
 use super::vector_ops::{ANY, cells};
 use crate::kernels::gram_schmidt;
 
@@ -52,7 +53,7 @@ unsafe fn cycle(
         // If no iteration follows, IDA takes `work` for the solution.
         precondition(gmres, b, tolerance)?;
         let [w, residual, first] = [weights, work, *basis].map(|vector| cells::<ANY>(vector));
-        let initial = gram_schmidt::weigh(w, residual, first);
+        let initial = gram_schmidt::weigh(team_of(x), w, residual, first);
         gmres.resnorm = initial;
         if initial <= tolerance {
             return Ok(0);
@@ -131,8 +132,15 @@ unsafe fn extend_basis(gmres: &GmresContent, column: usize) -> f64 {
         let basis = |k: usize| cells::<ANY>(*gmres.V.add(k));
         let (weights, work) = (cells::<ANY>(gmres.s1), cells::<ANY>(gmres.vtemp));
         let keep = |row, component| entry(row).write(component);
-        let [before, after] =
-            gram_schmidt::orthogonalise(weights, work, count, basis, basis(count), keep);
+        let [before, after] = gram_schmidt::orthogonalise(
+            team_of(gmres.vtemp),
+            weights,
+            work,
+            count,
+            basis,
+            basis(count),
+            keep,
+        );
         entry(count).write(after);
         // When cancellation leaves only rounding, SUNDIALS makes a second pass. That is rare enough
         // to hand the column over.

@@ -4,21 +4,23 @@
 //! during those waits, and so costs next to nothing.
 
 use super::vector::Cells;
+use crate::team::Team;
 
 /// Sets `z = weights·x`, and gives its norm.
-pub(crate) fn weigh(weights: Cells<'_>, x: Cells<'_>, z: Cells<'_>) -> f64 {
+pub(crate) fn weigh(team: &Team, weights: Cells<'_>, x: Cells<'_>, z: Cells<'_>) -> f64 {
     let mut squares = 0.0;
     for ((z, weight), x) in z.iter().zip(weights).zip(x) {
         let value = weight.get() * x.get();
         z.set(value);
         squares += value * value;
     }
-    squares.sqrt()
+    team.sum(squares).sqrt()
 }
 
 /// Sets `z` to what is left of `weights·x` without its components along `basis(0..count)`, and hands
 /// each component to `keep`. Gives the norms before and after. `count` is at least 1.
 pub(crate) fn orthogonalise<'v>(
+    team: &Team,
     weights: Cells<'_>,
     x: Cells<'_>,
     count: usize,
@@ -33,6 +35,7 @@ pub(crate) fn orthogonalise<'v>(
         squares += value * value;
         component += first.get() * value;
     }
+    (squares, component) = (team.sum(squares), team.sum(component));
     for k in 1..count {
         keep(k - 1, component);
         let mut next_component = 0.0;
@@ -41,7 +44,7 @@ pub(crate) fn orthogonalise<'v>(
             z.set(value);
             next_component += next.get() * value;
         }
-        component = next_component;
+        component = team.sum(next_component);
     }
     keep(count - 1, component);
     let mut left = 0.0;
@@ -50,5 +53,5 @@ pub(crate) fn orthogonalise<'v>(
         z.set(value);
         left += value * value;
     }
-    [squares.sqrt(), left.sqrt()]
+    [squares.sqrt(), team.sum(left).sqrt()]
 }

@@ -79,10 +79,7 @@ impl Plan {
                 method,
                 maxl: asked.maxl.unwrap_or(0),
                 max_restarts,
-                own_cycle: method == Krylov::Gmres
-                    && max_restarts == 0
-                    && !stock
-                    && !options.team.is_shared(),
+                own_cycle: method == Krylov::Gmres && max_restarts == 0 && !stock,
                 guarded: options
                     .safeguards()
                     .then_some((options.isa, options.max_steps.unwrap_or(500))),
