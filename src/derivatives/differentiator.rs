@@ -20,6 +20,8 @@ pub(crate) enum Differencing {
 #[derive(Default)]
 pub(crate) struct Differentiator {
     pub differencing: Differencing,
+    /// Whether differences may keep the entries off the diagonal, for as long as a test bears those out.
+    pub is_thrifty: bool,
     jacobian: Option<SparseJacobian>,
     increments: Vec<f64>,
     /// Residual calls spent on probing and on differences.
@@ -36,9 +38,7 @@ impl Differentiator {
     pub fn reset(&mut self) {
         self.calls = 0;
         self.jacobian.take_if(|jacobian| jacobian.has_grown);
-        self.jacobian
-            .iter_mut()
-            .for_each(|jacobian| jacobian.full_rows.forget());
+        self.jacobian.iter_mut().for_each(SparseJacobian::forget);
     }
 
     /// Evaluates the Jacobian at `at`, where the residual is `r0`. `increment` is the step for
@@ -170,7 +170,11 @@ impl Differentiator {
                 max_entries,
             )
         })
-        .and_then(|jacobian| jacobian.differences(&mut residual, of, careful));
+        .and_then(|jacobian| {
+            let is_renewed =
+                self.is_thrifty && !careful && jacobian.renew_diagonal(&mut residual, of)?;
+            Ok(is_renewed || jacobian.differences(&mut residual, of, careful)?)
+        });
         match update {
             Ok(true) => Ok(()),
             Ok(false) => Err(Refusal::Retry(setback.unwrap_or_else(|| {

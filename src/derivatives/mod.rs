@@ -11,6 +11,7 @@ mod probing;
 mod quotients;
 mod source;
 mod sparse_jacobian;
+mod stencil;
 #[cfg(test)]
 mod tests;
 mod witnessed;

@@ -1,5 +1,6 @@
 //! Finds the sparsity of a plain closure by watching which residuals change.
 
+use super::stencil;
 use crate::autodiff::{Failure, Point, scatter};
 use crate::memory::{self, OutOfMemory};
 use crate::structure::{Dependencies, Entries, Pattern, refine};
@@ -35,7 +36,11 @@ pub(crate) fn probe_union(
     scales: &[f64],
     max_entries: usize,
 ) -> Result<Pattern, Failure> {
-    Prober::near(residual, at, scales)?.pattern([1.0, 1.0], max_entries)
+    let mut prober = Prober::near(residual, at, scales)?;
+    match prober.stencil(max_entries)? {
+        Some(pattern) => Ok(pattern),
+        None => prober.pattern([1.0, 1.0], max_entries),
+    }
 }
 
 /// Evaluates a residual at points that differ from a base point in some columns.
@@ -66,7 +71,22 @@ impl Trial {
         (self.moved([at.y, at.yp], columns, step, residual)).map_err(Failure::User)
     }
 
-    /// The same for any function, with the base point as `[y, yp]`.
+    /// Evaluates with `step(j)` added in every column. The base point is lost.
+    pub fn displace(
+        &mut self,
+        residual: &mut TrialFn,
+        at: Point,
+        step: impl Fn(usize) -> [f64; 2],
+    ) -> Result<bool, Failure> {
+        let moved = self.y.iter_mut().zip(&mut self.yp);
+        for (j, ((y, yp), base)) in moved.zip(at.y.iter().zip(at.yp)).enumerate() {
+            let [dy, dyp] = step(j);
+            (*y, *yp) = (base.0 + dy, base.1 + dyp);
+        }
+        residual(&self.y, &self.yp, &mut self.r).map_err(Failure::User)
+    }
+
+    /// Like `evaluate` for any function, with the base point as `[y, yp]`.
     #[inline]
     pub fn moved<R>(
         &mut self,
@@ -156,6 +176,24 @@ impl<'p, 'r> Prober<'p, 'r> {
             steps,
             trial,
         })
+    }
+
+    fn stencil(&mut self, max_entries: usize) -> Result<Option<Pattern>, Failure> {
+        let Some(base) = &self.base else {
+            return Ok(None);
+        };
+        let mut moved = |[first, period]: [usize; 2], see: &mut dyn FnMut(&[f64])| {
+            let (at, columns) = ([&self.y[..], &self.yp], (first..base.len()).step_by(period));
+            let is_inside = self
+                .trial
+                .moved(at, columns, |j| self.steps[j], &mut *self.residual);
+            let is_inside = is_inside.map_err(Failure::User)?;
+            if is_inside {
+                see(&self.trial.r);
+            }
+            Ok(is_inside)
+        };
+        stencil::find(base, &mut moved, max_entries)
     }
 
     fn pattern(&mut self, mask: [f64; 2], max_entries: usize) -> Result<Pattern, Failure> {

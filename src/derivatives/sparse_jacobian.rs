@@ -13,7 +13,9 @@ pub(crate) struct SparseJacobian {
     pub colouring: Colouring,
     /// Whether entries have been added since `new`.
     pub has_grown: bool,
-    pub(super) full_rows: FullRows,
+    full_rows: FullRows,
+    /// The evaluations to come before `renew_diagonal` tries, unless there has been none by differences.
+    pause: Option<usize>,
     max_entries: usize,
     tangents: Tangents,
     differences: Differences,
@@ -43,6 +45,7 @@ impl SparseJacobian {
             colouring: Colouring::ignoring(&pattern, n, long)?,
             matrix: SparseMatrix::zeros(pattern)?,
             has_grown: false,
+            pause: None,
             max_entries,
             tangents: Tangents::default(),
             differences: Differences::default(),
@@ -103,7 +106,36 @@ impl SparseJacobian {
             refine_quotients(&mut self.matrix, &self.colouring, residual, of)?;
         }
         self.full_rows.store(&mut self.matrix);
+        self.pause.get_or_insert(0);
         Ok(true)
+    }
+
+    /// Evaluates in two calls, if only the diagonal differs from the last `differences`. That is so where
+    /// each equation has one rate, and is linear in its other variables. Else it gives `false`, and no values.
+    pub fn renew_diagonal(
+        &mut self,
+        residual: &mut TrialFn,
+        of: Quotients,
+    ) -> Result<bool, Failure> {
+        const PAUSE: usize = 4;
+        self.pause = match self.pause {
+            Some(0)
+                if self
+                    .differences
+                    .renew_diagonal(&mut self.matrix, residual, of)? =>
+            {
+                return Ok(true);
+            }
+            Some(0) => Some(PAUSE),
+            pause => pause.map(|left| left - 1),
+        };
+        Ok(false)
+    }
+
+    /// Makes the next evaluation independent of the earlier ones.
+    pub fn forget(&mut self) {
+        self.full_rows.forget();
+        self.pause = None;
     }
 
     fn by_colours(&mut self, residual: &mut TrialFn, of: Quotients) -> Result<bool, Failure> {

@@ -223,3 +223,36 @@ fn growth_respects_the_limit() {
         assert!(matches!(result, Err(Failure::TooDense { .. })));
     }
 }
+
+#[test]
+fn a_diagonal_is_renewed_unless_another_entry_has_changed() {
+    let n = 40;
+    // One entry beside the diagonal grows by this share, or one rate appears there.
+    for (growth, mass, holds) in [(0.0, 0.0, true), (1e-4, 0.0, false), (0.0, 1e-4, false)] {
+        let (mut jacobian, increments) = (on(band(n, 1)), &vec![1e-7; n]);
+        for (pass, y, cj) in [(0.0, vec![0.3; n], 1e6), (1.0, ramp(n), 10.0)] {
+            let (mut r0, mut plain) = (y.clone(), closure(&Rod));
+            let mut residual = |y: &[f64], yp: &[f64], r: &mut [f64]| {
+                plain(y, yp, r)?;
+                r[7] += pass * growth * y[8] + mass * yp[8];
+                Ok(true)
+            };
+            residual(&y, at(&y).yp, &mut r0).unwrap();
+            let weights = Weights::Iteration { cj };
+            let of = Quotients {
+                at: at(&y),
+                r0: &r0,
+                increments,
+                weights,
+            };
+            let is_renewed = jacobian.renew_diagonal(&mut residual, of).unwrap();
+            assert_eq!(is_renewed, holds && pass > 0.0, "{growth}, {mass}");
+            if is_renewed {
+                for ((i, j), value) in jacobian.matrix.entries() {
+                    assert_close(value, rod(&y, i, j, [1.0, cj]), 1e-6);
+                }
+            }
+            assert!(jacobian.differences(&mut residual, of, false).unwrap());
+        }
+    }
+}

@@ -102,6 +102,37 @@ fn probing_a_long_rod_takes_logarithmically_many_calls() {
 }
 
 #[test]
+fn probing_finds_a_grid_in_few_calls_and_any_entry_beside_it() {
+    const M: usize = 14;
+    let n = M.pow(3);
+    let wrapped =
+        |i: usize, step: usize, by: usize| i - i / step % M * step + (i / step + by) % M * step;
+    let grid = (0..n).flat_map(|i| {
+        [
+            (i, i),
+            (i, wrapped(i, 1, 1)),
+            (i, wrapped(i, M, M - 1)),
+            (i, wrapped(i, M * M, 1)),
+        ]
+    });
+    for strays in 0..12 {
+        let mut rng = fastrand::Rng::with_seed(strays);
+        let extra = (0..strays.div_ceil(8)).map(|_| (rng.usize(..n), rng.usize(..n)));
+        let (expected, mut calls) = (pattern(n, &Vec::from_iter(grid.clone().chain(extra))), 0);
+        let entries = Vec::from_iter(expected.entries());
+        let mut residual = |y: &[f64], _: &[f64], r: &mut [f64]| {
+            calls += 1;
+            r.fill(1.0);
+            entries.iter().for_each(|&(i, j)| r[i] *= y[j]);
+            Ok(true)
+        };
+        let found = probe_union(&mut residual, at(&vec![0.0; n]), &vec![0.1; n], UNLIMITED);
+        assert_eq!(found.unwrap(), expected);
+        assert!(strays > 0 || calls < 70, "{calls} calls");
+    }
+}
+
+#[test]
 fn probing_stays_inside_bounds_that_face_both_ways() {
     let bounded = model!(|_, y, _, _, r| for (i, r) in r.iter_mut().enumerate() {
         *r = (if i % 3 == 0 { y[i] - 1.0 } else { 1.0 - y[i] }).sqrt() + y[(i + 1) % y.len()];
