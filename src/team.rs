@@ -19,6 +19,9 @@ use crate::names::Number;
 /// How a number from each rank becomes one, in the order of the ranks.
 pub(crate) type Combine = fn(f64, f64) -> f64;
 
+/// The owned values of a vector, and the room for its ghosts.
+pub(crate) type Parts<'v> = (&'v [f64], &'v mut [f64]);
+
 /// One rank's part of the unknowns.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Share {
@@ -42,8 +45,10 @@ pub(crate) struct Place {
 pub(crate) trait Ranks: Send + Sync {
     fn share(&self) -> Share;
     fn combine(&self, line: u32, values: &mut [f64], how: Combine);
-    /// Fills in the ghosts that follow the owned values of one or two vectors, which belong to time `t`.
-    fn fetch_ghosts(&self, line: u32, t: f64, vectors: &mut [&mut [f64]]);
+    /// Fills in the ghosts of one or two vectors, which belong to time `t`.
+    fn fetch_ghosts(&self, line: u32, t: f64, vectors: &mut [Parts<'_>]);
+    /// Sets the flag of each ghost that a rank before this one owns.
+    fn mark_earlier_ghosts(&self, flags: &mut [bool]);
     fn raise_to_ghosts(&self, line: u32, vector: &mut [f64]);
     fn retrying_rank(&self, line: u32, retries: bool) -> Option<usize>;
     fn set_alone(&self, alone: bool);
@@ -80,6 +85,14 @@ impl Team {
     #[inline]
     pub fn ghosts(&self) -> usize {
         self.share().map_or(0, |share| share.ghosts)
+    }
+
+    /// For each ghost, whether a rank before this one owns it.
+    pub fn earlier_ghosts(&self) -> Result<Vec<bool>, OutOfMemory> {
+        let mut flags = memory::filled(false, self.ghosts())?;
+        self.ranks()
+            .inspect(|ranks| ranks.mark_earlier_ghosts(&mut flags));
+        Ok(flags)
     }
 
     /// The global index of variable 0.
@@ -246,6 +259,14 @@ impl Team {
         (self.ranks()?).retrying_rank(Location::caller().line(), retries)
     }
 
+    /// Fills in the ghosts of a vector. Ranks may ask this at different lines.
+    #[inline]
+    pub fn fetch(&self, owned: &[f64], ghosts: &mut [f64]) {
+        if let Some(ranks) = self.ranks() {
+            ranks.fetch_ghosts(line!(), 0.0, &mut [(owned, ghosts)]);
+        }
+    }
+
     /// Makes `extended` hold the `owned` values and then the ghosts.
     #[track_caller]
     pub fn extend(
@@ -259,7 +280,8 @@ impl Team {
         extended.extend(owned);
         extended.resize(len, 0.0);
         if let Some(ranks) = self.ranks() {
-            ranks.fetch_ghosts(Location::caller().line(), 0.0, &mut [extended]);
+            let (owned, ghosts) = extended.split_at_mut(len - self.ghosts());
+            ranks.fetch_ghosts(Location::caller().line(), 0.0, &mut [(owned, ghosts)]);
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use crate::ffi::{Communicator, Unreachable};
 use crate::memory::{self, OutOfMemory};
+use crate::team::Parts;
 
 /// The most vectors in one exchange: y and y'.
 const VECTORS: usize = 2;
@@ -112,6 +113,17 @@ impl Halo {
         swap(communicator, (&incoming.neighbours, places), into, 1)
     }
 
+    /// The places of the ghosts that ranks before this one own.
+    pub fn places_from_before(&self, rank: usize) -> impl Iterator<Item = usize> {
+        let earlier = self
+            .incoming
+            .neighbours
+            .iter()
+            .filter(|&&(other, _)| other < rank);
+        let places = &self.incoming.places[..earlier.map(|(_, count)| count).sum()];
+        places.iter().map(|&place| place as usize)
+    }
+
     /// The other way: raises each owned value to those that others have for it as a ghost.
     pub fn raise(
         &mut self,
@@ -139,20 +151,20 @@ impl Halo {
     pub fn exchange(
         &mut self,
         communicator: &Communicator,
-        vectors: &mut [&mut [f64]],
+        vectors: &mut [Parts<'_>],
     ) -> Result<(), Unreachable> {
         let (Self { outgoing, incoming }, width) = (self, vectors.len());
         for (values, &place) in outgoing.buffer.chunks_mut(width).zip(&outgoing.places) {
-            for (value, vector) in values.iter_mut().zip(&*vectors) {
-                *value = vector[place as usize];
+            for (value, (owned, _)) in values.iter_mut().zip(&*vectors) {
+                *value = owned[place as usize];
             }
         }
         let out = (&outgoing.neighbours[..], &mut outgoing.buffer[..]);
         let into = (&incoming.neighbours[..], &mut incoming.buffer[..]);
         swap(communicator, out, into, width)?;
         for (values, &place) in incoming.buffer.chunks(width).zip(&incoming.places) {
-            for (&value, vector) in values.iter().zip(&mut *vectors) {
-                vector[place as usize] = value;
+            for (&value, (owned, ghosts)) in values.iter().zip(&mut *vectors) {
+                ghosts[place as usize - owned.len()] = value;
             }
         }
         Ok(())

@@ -13,7 +13,7 @@ use super::report::Report;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::{Communicator, Unreachable};
 use crate::names::Number;
-use crate::team::{Combine, Ranks, Share, fingerprint};
+use crate::team::{Combine, Parts, Ranks, Share, fingerprint};
 
 /// The numbers that follow the purpose in a packet.
 const LOAD: usize = 3;
@@ -144,7 +144,7 @@ impl Ranks for Link {
         }
     }
 
-    fn fetch_ghosts(&self, line: u32, t: f64, vectors: &mut [&mut [f64]]) {
+    fn fetch_ghosts(&self, line: u32, t: f64, vectors: &mut [Parts<'_>]) {
         let Some(mut state) = self.meet(line.into(), &[t]) else {
             return;
         };
@@ -157,6 +157,11 @@ impl Ranks for Link {
         if state.halo.exchange(&self.communicator, vectors).is_err() {
             state.phase = Phase::Unreachable;
         }
+    }
+
+    fn mark_earlier_ghosts(&self, flags: &mut [bool]) {
+        let Share { rank, owned, .. } = self.share();
+        (self.state().halo.places_from_before(rank)).for_each(|place| flags[place - owned] = true);
     }
 
     fn raise_to_ghosts(&self, line: u32, vector: &mut [f64]) {

@@ -83,10 +83,11 @@ impl<'a, D> Ida<'a, OnRank<D>> {
                 }
                 extended[..owned].copy_from_slice(values);
             }
-            let [y, yp] = &mut extended;
-            link.fetch_ghosts(line!(), t, &mut [y, yp]);
+            let [all_y, all_yp] = &mut extended;
+            let vectors = &mut [(y, &mut all_y[owned..]), (yp, &mut all_yp[owned..])];
+            link.fetch_ghosts(line!(), t, vectors);
             link.check().map_err(OwnFailure)?;
-            residual(&mut rank.data, t, y, yp, r).into_result()
+            residual(&mut rank.data, t, all_y, all_yp, r).into_result()
         });
         builder.options.team = team;
         builder

@@ -14,17 +14,18 @@ macro_rules! with_constant {
 }
 
 mod gmres;
+mod gmres_series;
 pub(crate) mod gram_schmidt;
 mod ilu;
 mod isa;
 mod lu;
 pub(crate) mod passes;
 mod pattern_lu;
-mod rows;
 pub(crate) mod straight_line;
 pub(crate) mod vector;
 
 pub(crate) use gmres::{Gmres, GmresGoal, Reached, norm};
+pub(crate) use gmres_series::GmresSeries;
 pub(crate) use ilu::Ilu;
 pub(crate) use isa::Isa;
 pub(crate) use lu::{LeanLu, StoredLu};

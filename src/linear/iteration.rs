@@ -17,6 +17,8 @@ pub(crate) struct Linear {
     lu: Lu,
     /// For a solver on a pattern: the error allowed in each variable, where it was last evaluated.
     allowed: Vec<f64>,
+    /// And the time there.
+    evaluated_at: f64,
 }
 
 #[allow(clippy::large_enum_variant, reason = "a solver has only one")]
@@ -45,6 +47,7 @@ impl Linear {
             jacobian,
             lu,
             allowed: Vec::new(),
+            evaluated_at: f64::NAN,
         })
     }
 
@@ -96,7 +99,12 @@ impl Linear {
         if let Lu::Lean(_) = self.lu {
             return (self.jacobian).evaluate_lean(problem, self.plan.source, at, step, weights);
         }
-        if let Lu::Pattern(_) = self.lu {
+        if let Lu::Pattern(solver) = &self.lu {
+            // Beside a factorisation, differences cost too little to be worth saving. And when IDA
+            // comes back from a failed step, the last matrix may be to blame.
+            let advances = (at.t - std::mem::replace(&mut self.evaluated_at, at.t)) * step > 0.0;
+            self.jacobian.differentiator.is_thrifty =
+                advances && solver.used() == Some(LinSolverUsed::Krylov);
             let allowed = |(j, &y)| problem.tolerances.allowed(j, y);
             memory::refill(&mut self.allowed, at.y.iter().enumerate().map(allowed))?;
         }
@@ -127,7 +135,7 @@ impl Linear {
         let step = if at.cj == 0.0 { 0.0 } else { at.cj.recip() };
         self.jacobian.evaluate(problem, source, at, step, None)?;
         let matrix = self.jacobian.sparse().expect("it has been evaluated");
-        let pattern = &matrix.pattern;
+        let (pattern, team) = (&matrix.pattern, &problem.options.team);
         if !matches!(self.lu, Lu::Incomplete(_, len) if len == pattern.len()) {
             let (what, remedy) = ("the incomplete LU", "use `band_preconditioner`");
             (problem.options).check_matrix_size(
@@ -138,16 +146,20 @@ impl Linear {
             )?;
             self.lu = Lu::Elsewhere;
             self.lu = Lu::Incomplete(
-                Box::new(Ilu::new(pattern, problem.options.team.ghosts())?),
+                Box::new(Ilu::new(pattern, problem.options.isa, team)?),
                 pattern.len(),
             );
         }
-        // The size of a ghost cancels in the factors.
-        let allowed = |j| (at.y.get(j)).map_or(1.0, |&y| problem.tolerances.allowed(j, y));
-        match &mut self.lu {
-            Lu::Incomplete(ilu, _) => Ok(problem.options.team.all(ilu.factor(matrix, allowed))),
-            _ => Ok(false),
+        let allowed = |(j, &y)| problem.tolerances.allowed(j, y).max(f64::MIN_POSITIVE);
+        team.extend(at.y.iter().enumerate().map(allowed), &mut self.allowed)?;
+        let Lu::Incomplete(ilu, _) = &mut self.lu else {
+            return Ok(false);
+        };
+        let is_sound = team.all(ilu.factor(matrix, |j| self.allowed[j]));
+        if is_sound {
+            ilu.join(matrix);
         }
+        Ok(is_sound)
     }
 
     pub fn precondition(
@@ -157,11 +169,10 @@ impl Linear {
         r: &[f64],
         z: &mut [f64],
     ) -> Result<(), Refusal> {
-        let Lu::Incomplete(ilu, _) = &self.lu else {
+        let Lu::Incomplete(ilu, _) = &mut self.lu else {
             return problem.prec_solve(at, r, z);
         };
-        z.copy_from_slice(r);
-        ilu.enter(z);
+        ilu.enter(r, z);
         ilu.leave(z);
         Ok(())
     }

@@ -3,7 +3,7 @@
 
 use super::shared_solver::SharedSolver;
 use crate::error::Error;
-use crate::kernels::{FactorError, Gmres, GmresGoal, Ilu, PatternLu};
+use crate::kernels::{FactorError, GmresGoal, GmresSeries, Ilu, PatternLu};
 use crate::problem::Options;
 use crate::results::{LinSolverUsed, Stats};
 use crate::structure::{Pattern, SparseMatrix};
@@ -33,7 +33,7 @@ enum Route {
     Undecided,
     Direct(PatternLu),
     /// With whether the incomplete factors are sound.
-    Iterative(Box<(Ilu, Gmres)>, bool),
+    Iterative(Box<(Ilu, GmresSeries)>, bool),
     Shared(Box<SharedSolver>),
 }
 
@@ -89,8 +89,9 @@ impl PatternSolver {
             return solver.factor(matrix, &size, options);
         }
         let (pattern, limit) = (&matrix.pattern, options.limits.matrix_entries());
-        let iterative_entries = Ilu::entries(pattern) + Gmres::VECTORS * pattern.dim();
-        let may_iterate = !self.always_sparse && iterative_entries <= limit;
+        let [fits, may_guess] = GmresSeries::VECTORS
+            .map(|vectors| Ilu::entries(pattern) + vectors * pattern.dim() <= limit);
+        let may_iterate = !self.always_sparse && fits;
         if std::mem::replace(&mut self.len, pattern.len()) != pattern.len() {
             let quick = pattern.len().saturating_mul(SLOW_FILL).max(ALWAYS_QUICK);
             let limit = if may_iterate && !self.patient {
@@ -116,11 +117,17 @@ impl PatternSolver {
             }
         }
         if let Route::Undecided = self.route {
-            self.route =
-                Route::Iterative(Box::new((Ilu::new(pattern, 0)?, Gmres::default())), false);
+            self.route = Route::Iterative(
+                Box::new((
+                    Ilu::new(pattern, options.isa, &options.team)?,
+                    GmresSeries::default(),
+                )),
+                false,
+            );
         }
         if let Route::Iterative(parts, sound) = &mut self.route {
             self.stats.prec_evals += 1;
+            parts.1.begin(may_guess);
             *sound = parts.0.factor(matrix, size);
             if *sound {
                 return Ok(());
@@ -183,8 +190,7 @@ impl PatternSolver {
             }
             _ => return Ok(false),
         };
-        x.copy_from_slice(b);
-        ilu.enter(x);
+        ilu.enter(b, x);
         let reached = gmres.solve::<Error>(options.isa, &options.team, x, goal, |v, product| {
             options.interrupt.check()?;
             ilu.apply(v, product);

@@ -1,12 +1,14 @@
-//! Solving with a matrix whose rows are spread over ranks: GMRES, preconditioned by each rank's own
-//! block. The columns after that block belong to its ghosts.
+//! Solving with a matrix whose rows are spread over ranks: GMRES, preconditioned by factors of each rank's
+//! own block, which reach across the cuts if they are incomplete. The columns after that block belong to
+//! its ghosts.
 
 use crate::error::Error;
-use crate::kernels::{FactorError, Gmres, GmresGoal, Ilu, PatternLu};
+use crate::kernels::{FactorError, GmresGoal, GmresSeries, Ilu, PatternLu};
 use crate::memory;
 use crate::problem::Options;
 use crate::results::Stats;
 use crate::structure::{Pattern, SparseMatrix};
+use crate::team::Team;
 
 #[derive(Default)]
 pub(super) struct SharedSolver {
@@ -18,15 +20,23 @@ pub(super) struct SharedSolver {
     is_shifted: bool,
     /// GMRES has failed, so the blocks get complete factors where those fit.
     patient: bool,
-    gmres: Gmres,
-    /// The error allowed in each unknown and ghost, and a vector with its ghosts.
+    gmres: GmresSeries,
+    /// Whether all ranks have room for its guesses.
+    may_guess: bool,
+    /// The error allowed in each unknown and ghost.
     sizes: Vec<f64>,
-    extended: Vec<f64>,
 }
 
 enum RankFactors {
     Incomplete(Box<Ilu>),
-    Complete(PatternLu, Pattern),
+    Complete(Box<Block>),
+}
+
+/// Complete factors ignore the cuts. But their rank makes each [`Team::fetch`] that an [`Ilu`] would.
+struct Block {
+    lu: PatternLu,
+    pattern: Pattern,
+    ghosts: Vec<f64>,
 }
 
 impl SharedSolver {
@@ -38,10 +48,12 @@ impl SharedSolver {
         options: &Options,
     ) -> Result<(), FactorError> {
         let (pattern, team) = (&matrix.pattern, &options.team);
-        let entries = Ilu::entries(pattern) + Gmres::VECTORS * pattern.dim();
+        let [entries, with_guesses] =
+            GmresSeries::VECTORS.map(|vectors| Ilu::entries(pattern) + vectors * pattern.dim());
         if entries > options.limits.matrix_entries() {
             return Err(FactorError::TooLarge { entries });
         }
+        self.may_guess = team.all(with_guesses <= options.limits.matrix_entries());
         let sizes = (0..pattern.dim() - team.ghosts()).map(|j| size(j).max(f64::MIN_POSITIVE));
         team.extend(sizes, &mut self.sizes)?;
         self.factor_blocks(matrix, options)
@@ -53,6 +65,7 @@ impl SharedSolver {
         options: &Options,
     ) -> Result<(), FactorError> {
         (self.is_sound, self.is_shifted) = (false, false);
+        self.gmres.begin(self.may_guess);
         self.factors
             .take_if(|(_, len)| *len != matrix.pattern.len());
         let is_complete = matches!(self.factors, Some((RankFactors::Complete(..), _)));
@@ -62,7 +75,15 @@ impl SharedSolver {
         };
         self.is_sound = options.team.all(is_sound);
         self.is_shifted = options.team.any(self.is_shifted);
-        self.is_sound.then_some(()).ok_or(FactorError::Singular)
+        match self.factors.as_mut().filter(|_| self.is_sound) {
+            Some((RankFactors::Incomplete(ilu), _)) => ilu.join(matrix),
+            Some((RankFactors::Complete(block), _)) => {
+                let upper_sums = memory::filled(0.0, block.pattern.dim())?;
+                options.team.fetch(&upper_sums, &mut block.ghosts);
+            }
+            None => return Err(FactorError::Singular),
+        }
+        Ok(())
     }
 
     fn incomplete(
@@ -72,7 +93,7 @@ impl SharedSolver {
     ) -> Result<bool, FactorError> {
         let mut ilu = match self.factors.take() {
             Some((RankFactors::Incomplete(ilu), _)) => ilu,
-            _ => Box::new(Ilu::new(&matrix.pattern, options.team.ghosts())?),
+            _ => Box::new(Ilu::new(&matrix.pattern, options.isa, &options.team)?),
         };
         let is_sound = ilu.factor(matrix, |j| self.sizes[j]);
         self.factors = Some((RankFactors::Incomplete(ilu), matrix.pattern.len()));
@@ -85,7 +106,7 @@ impl SharedSolver {
         const SHIFT: f64 = 1e-6;
         let n = matrix.pattern.dim() - options.team.ghosts();
         let (mut lu, pattern) = match self.factors.take() {
-            Some((RankFactors::Complete(lu, pattern), _)) => (lu, pattern),
+            Some((RankFactors::Complete(block), _)) => (block.lu, block.pattern),
             _ => {
                 let own = matrix.pattern.entries().filter(|&(i, j)| i < n && j < n);
                 let lu = PatternLu::new(false, options.isa, options.limits.matrix_entries());
@@ -109,10 +130,14 @@ impl SharedSolver {
         }
         match factored {
             Ok(()) => {
-                self.factors = Some((
-                    RankFactors::Complete(lu, block.pattern),
-                    matrix.pattern.len(),
-                ))
+                let (pattern, ghosts) =
+                    (block.pattern, memory::filled(0.0, options.team.ghosts())?);
+                let block = Box::new(Block {
+                    lu,
+                    pattern,
+                    ghosts,
+                });
+                self.factors = Some((RankFactors::Complete(block), matrix.pattern.len()));
             }
             Err(FactorError::Singular | FactorError::TooLarge { .. }) => return Ok(false),
             Err(refused) => return Err(refused),
@@ -132,7 +157,7 @@ impl SharedSolver {
         let Some((factors, _)) = self.factors.as_mut().filter(|_| self.is_sound) else {
             return Ok(false);
         };
-        let (team, sizes, extended) = (&options.team, &self.sizes, &mut self.extended);
+        let (team, sizes) = (&options.team, &self.sizes);
         // Through a block that is almost singular, a residual says little until it is minute.
         let relative = if self.is_shifted {
             1e-12
@@ -140,11 +165,10 @@ impl SharedSolver {
             goal.relative
         };
         let aim = GmresGoal { relative, ..goal };
-        factors.enter(b, sizes, x);
+        factors.enter(team, b, sizes, x);
         let reached = (self.gmres).solve::<Error>(options.isa, team, x, aim, |v, product| {
             options.interrupt.check()?;
-            team.extend(v.iter().copied(), extended)?;
-            factors.apply(matrix, sizes, extended, product)
+            factors.apply(team, matrix, sizes, v, product)
         })?;
         team.check()?;
         x.iter_mut().zip(sizes).for_each(|(x, size)| *x *= size);
@@ -166,33 +190,40 @@ impl SharedSolver {
 
 /// GMRES sees the unknowns in units of their `sizes`, and the equations through the factors.
 impl RankFactors {
-    fn enter(&mut self, b: &[f64], sizes: &[f64], x: &mut [f64]) {
+    fn enter(&mut self, team: &Team, b: &[f64], sizes: &[f64], x: &mut [f64]) {
         match self {
-            Self::Incomplete(ilu) => {
-                x.copy_from_slice(b);
-                ilu.enter(x);
-            }
-            Self::Complete(lu, _) => {
-                lu.solve(b, x);
+            Self::Incomplete(ilu) => ilu.enter(b, x),
+            Self::Complete(block) => {
+                block.lu.solve(b, x);
                 x.iter_mut().zip(sizes).for_each(|(x, size)| *x /= size);
+                (0..2).for_each(|_| team.fetch(x, &mut block.ghosts));
             }
         }
     }
 
     fn apply(
         &mut self,
+        team: &Team,
         matrix: &SparseMatrix,
         sizes: &[f64],
         v: &[f64],
         product: &mut [f64],
     ) -> Result<(), Error> {
-        if let Self::Incomplete(ilu) = self {
-            ilu.apply(v, product);
-            return Ok(());
+        let ghosts = match self {
+            Self::Incomplete(ilu) => {
+                ilu.apply(v, product);
+                return Ok(());
+            }
+            Self::Complete(block) => &mut block.ghosts,
+        };
+        team.fetch(v, ghosts);
+        let mut b = memory::filled(0.0, sizes.len())?;
+        for (j, (v, size)) in v.iter().chain(&*ghosts).zip(sizes).enumerate() {
+            matrix
+                .column(j)
+                .for_each(|(i, value)| b[i] += value * size * v);
         }
-        let mut b = memory::filled(0.0, v.len())?;
-        (matrix.entries()).for_each(|((i, j), value)| b[i] += value * sizes[j] * v[j]);
-        self.enter(&b[..product.len()], sizes, product);
+        self.enter(team, &b[..v.len()], sizes, product);
         Ok(())
     }
 }

@@ -1,10 +1,12 @@
 //! What a distributed solver offers, against closed forms.
 
 use sundials_ida::distributed::Partition;
+use sundials_ida::mpi::topology::SimpleCommunicator;
 use sundials_ida::mpi::traits::Communicator;
 use sundials_ida::{Action, Constraint, Flag, Ida, InitCond, LinSolver};
 
 use super::rod::Rod;
+use super::slab::{self, Slab};
 use crate::launch::assert_same_on_all_ranks;
 
 const TIMES: [f64; 3] = [0.0, 0.02, 0.05];
@@ -36,6 +38,15 @@ test_on_ranks! {[1, 2, 3, 4], fn every_solver_is_right_and_repeats_its_bits(worl
             }
         }
     }
+}}
+
+test_on_ranks! {[2, 3], fn cuts_add_few_iterations(world) {
+    let [alone, shared] = [&SimpleCommunicator::self_comm(), world].map(|world| {
+        let slab = Slab::new(world, 12);
+        let [y0, yp0] = slab.start();
+        slab.builder(world).build().unwrap().solve(slab::TIMES, y0, yp0).unwrap().stats.lin_iters
+    });
+    assert!(10 * shared < 12 * alone, "{shared} against {alone}");
 }}
 
 test_on_ranks! {[1, 2, 4], fn starts_constraints_events_and_quadratures_work(world) {
