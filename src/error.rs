@@ -31,7 +31,7 @@ pub enum ErrorKind {
     ConstrFail,
     /// Events came ever closer together, so that time could not get past them.
     EventPileUp,
-    /// IDA accepted steps that do not satisfy the equations, and they could not be put right. The
+    /// IDA accepted steps that are wrong or one solution of many, and they could not be put right. The
     /// message says from what time on the values are in doubt.
     Unreliable,
     /// The deadline passed, or the run was cancelled.

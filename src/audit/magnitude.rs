@@ -23,8 +23,9 @@ entry!(Magnitude { peak, fitted });
 
 impl Magnitude {
     #[inline]
-    pub fn observe(&mut self, y: &[f64], team: &Team) {
-        if self.peak < 1.0 {
+    pub fn observe(&mut self, y: &[f64], given: &Tolerances, team: &Team) {
+        let matters = self.fitted.is_some() || matches!(given.atol, Absolute::Unset(_));
+        if matters && self.peak < 1.0 {
             self.peak = team.max(y.iter().fold(self.peak, |peak, y| peak.max(y.abs())));
         }
     }
@@ -44,7 +45,7 @@ impl Magnitude {
         };
         let reach = |j: usize| y0[j].abs() + (distance * yp0[j]).abs();
         let size = |j: usize| reach(j).max((distance * rates[j]).abs());
-        if team.all((0..y0.len()).all(|j| size(j) < FEW * default)) {
+        if team.all((0..y0.len()).all(|j| size(j) < minute(given, default))) {
             let is_zero = team.all((0..y0.len()).all(|j| reach(j) == 0.0));
             let largest = team.largest((0..y0.len()).map(size));
             return Ok((!is_zero).then(|| self.fit(given, largest)));
@@ -67,7 +68,7 @@ impl Magnitude {
 
     /// Tolerances for a run from zero that has stayed minute to its end.
     pub fn for_whole_run(&mut self, given: &Tolerances) -> Option<Tolerances> {
-        let is_minute = |default| self.peak > 0.0 && self.peak < FEW * default;
+        let is_minute = |default| self.peak > 0.0 && self.peak < minute(given, default);
         matches!(given.atol, Absolute::Unset(default) if is_minute(default))
             .then(|| self.fit(given, self.peak))
     }
@@ -82,6 +83,12 @@ impl Magnitude {
         let atol = Absolute::Shared(share_of(size, Tolerances::default().atol(0)));
         Tolerances { atol, ..*given }
     }
+}
+
+/// The size below which a whole solution loses digits to the `default`: of the first six, those that
+/// `rtol` asks for.
+fn minute(given: &Tolerances, default: f64) -> f64 {
+    given.rtol.recip().clamp(FEW, 100.0 * FEW) * default
 }
 
 /// As much below `size` as the `default` is below a value of 0.001.

@@ -7,6 +7,7 @@ mod noise;
 mod pace;
 mod schedule;
 mod screen;
+mod strays;
 mod verdict;
 
 pub(crate) use comb::Comb;
@@ -15,5 +16,6 @@ pub(crate) use magnitude::Magnitude;
 pub(crate) use noise::above_noise;
 pub(crate) use pace::{Pace, Slowness};
 pub(crate) use schedule::Schedule;
-pub(crate) use screen::{Screen, signed_scatter};
+pub(crate) use screen::Screen;
+pub(crate) use strays::Strays;
 pub(crate) use verdict::{Case, Verdict};

@@ -1,7 +1,6 @@
 //! An absolute tolerance for variables whose rounding errors lie above the default one.
 
-use super::screen::signed_scatter;
-use crate::autodiff::Point;
+use crate::autodiff::{Point, signed_scatter};
 use crate::derivatives::Differencing;
 use crate::error::Error;
 use crate::linear::Fresh;

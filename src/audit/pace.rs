@@ -23,6 +23,8 @@ pub(crate) enum Slowness {
 
 #[derive(Default)]
 pub(crate) struct Pace {
+    /// Newton's method has failed in every tenth step of the last window.
+    pub newton_struggles: bool,
     /// At the start of the window: the time, and the failures of Newton's method and the error test.
     t: f64,
     failures: [u64; 2],
@@ -51,7 +53,7 @@ impl Pace {
     pub fn judge(&mut self, t: f64, failures: [u64; 2], least: f64) -> Option<Slowness> {
         let [newton, error] = [0, 1].map(|kind| failures[kind] - self.failures[kind]);
         let start = std::mem::replace(&mut self.t, t);
-        self.failures = failures;
+        (self.failures, self.newton_struggles) = (failures, newton >= 10);
         let speed = (t - start).abs() / WINDOW as f64;
         let stalls = speed <= 100.0 * f64::EPSILON * t.abs();
         let limps = speed < least && newton + error >= 15;

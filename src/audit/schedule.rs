@@ -6,6 +6,8 @@ use crate::memory::{self, OutOfMemory};
 const PERIOD: u64 = 64;
 /// Steps that grow freely may be sampling nothing but the zeros of an input.
 const GROWTH: f64 = 20.0;
+/// Where Newton's method has been failing, they may grow because it no longer corrects anything.
+const WARY_GROWTH: f64 = 3.0;
 /// A step below this share of the size announced has met something that IDA did not expect.
 const SURPRISE: f64 = 0.45;
 const COLLAPSE: f64 = 0.2;
@@ -20,6 +22,8 @@ pub(crate) struct Schedule {
     surprised: u64,
     /// The size of the last step audited.
     audited_size: f64,
+    /// The size beyond which a step is due.
+    due_size: f64,
     /// The time of the furthest alarm, and the steps past it that are still to be audited.
     vigil: Option<(f64, u64)>,
     /// Times ahead at which the equations may hold something that a step would skip, the nearest last.
@@ -44,7 +48,7 @@ impl Schedule {
     /// Whether step number `count` is to be audited.
     #[inline]
     pub fn is_due(&self, count: u64, size: f64) -> bool {
-        count >= self.next_audit || size.abs() > GROWTH * self.audited_size
+        count >= self.next_audit || size.abs() > self.due_size
     }
 
     pub fn has_doubled(&self, size: f64) -> bool {
@@ -52,7 +56,13 @@ impl Schedule {
     }
 
     /// Follows an audit. If it left a doubt, the next step gets one too.
-    pub fn note_audit(&mut self, count: u64, (end, size): (f64, f64), is_clean: bool) {
+    pub fn note_audit(
+        &mut self,
+        count: u64,
+        (end, size): (f64, f64),
+        is_clean: bool,
+        is_wary: bool,
+    ) {
         if let Some((alarm, steps)) = &mut self.vigil {
             *steps -= u64::from((end - *alarm) * size.signum() > 0.0);
         }
@@ -60,6 +70,7 @@ impl Schedule {
         let rests = is_clean && self.vigil.is_none();
         self.next_audit = count + if rests { PERIOD } else { 1 };
         self.audited_size = size.abs();
+        self.due_size = size.abs() * if is_wary { WARY_GROWTH } else { GROWTH };
     }
 
     pub fn is_vigilant(&self) -> bool {

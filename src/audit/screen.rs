@@ -1,10 +1,13 @@
 //! The cheap half of the audit: is each residual within what an error of one tolerance would cause?
 
-use crate::autodiff::Point;
+use crate::autodiff::{Point, signed_scatter};
 use crate::error::Error;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::{Checked, Refusal};
 use crate::team::Team;
+
+/// A scale that falls by this factor belongs to an equation that has changed.
+const FALL: f64 = 100.0;
 
 #[derive(Default)]
 pub(crate) struct Screen {
@@ -12,6 +15,9 @@ pub(crate) struct Screen {
     is_defined: bool,
     /// For each equation, its change when the state moves by its tolerances. Empty if unknown.
     scale: Vec<f64>,
+    /// The size of the step for which it was measured, and both as they were before.
+    step: f64,
+    former: (Vec<f64>, f64),
     /// For each equation, the factor by which verdicts found `scale` too small. Empty for none.
     allowance: Vec<f64>,
     /// For each equation, the largest residual of late that a solve has shown to be harmless.
@@ -25,12 +31,26 @@ impl Screen {
     pub fn reset(&mut self) {
         self.allowance.clear();
         self.harmless.clear();
-        self.forget_scale();
+        self.scale.clear();
+        self.former.0.clear();
         self.calls = 0;
     }
 
     pub fn forget_scale(&mut self) {
+        if !self.scale.is_empty() {
+            std::mem::swap(&mut self.scale, &mut self.former.0);
+            self.former.1 = self.step;
+        }
         self.scale.clear();
+    }
+
+    /// Whether some scale has fallen from the one before by far more than the growth of steps explains.
+    pub fn has_fallen(&self, step: f64, team: &Team) -> bool {
+        let factor = FALL * (step / self.former.1).abs().max(1.0);
+        let rows = self.scale.iter().zip(&self.former.0);
+        team.any(rows.fold(false, |any, (scale, former)| {
+            any | (factor * scale < *former)
+        }))
     }
 
     /// The residual last evaluated.
@@ -60,13 +80,12 @@ impl Screen {
     }
 
     /// Moves the point last evaluated by its `tolerance` in one `direction` of many, as the solution
-    /// of a step of size `step` would move, and widens the scale to the change. Gives `false` if
-    /// that leaves the domain.
-    pub fn widen(
+    /// of a step of size `step` would move. Gives `false` if that leaves the domain.
+    pub fn try_move(
         &mut self,
         problem: &mut Checked<'_>,
         (at, step): (Point<'_>, f64),
-        tolerance: impl Fn(usize) -> f64,
+        tolerance: &[f64],
         direction: u32,
     ) -> Result<bool, Error> {
         let (n, first) = (at.y.len(), problem.options.team.first());
@@ -74,18 +93,21 @@ impl Screen {
             (self.moved.iter_mut()).try_for_each(|values| memory::refill_with_zeros(values, n))?;
         }
         let ([y, yp, r], cj) = (&mut self.moved, step.recip());
-        let (y, yp, at_yp) = (&mut y[..n], &mut yp[..n], &at.yp[..n]);
-        for j in 0..n {
-            let shift = tolerance(j) * signed_scatter(first + j, direction);
-            // Many residuals end where a variable changes its sign.
-            let keeps_sign = shift.abs() < at.y[j].abs();
-            let shift = if keeps_sign {
-                shift
-            } else {
-                shift.copysign(at.y[j])
-            };
-            (y[j], yp[j]) = (at.y[j] + shift, at_yp[j] + cj * shift);
-        }
+        let (y, yp, at_yp, tolerance) = (&mut y[..n], &mut yp[..n], &at.yp[..n], &tolerance[..n]);
+        problem.options.isa.run(
+            #[inline(always)]
+            || {
+                let (moved, given) = (y.iter_mut().zip(&mut *yp), at.y.iter().zip(at_yp));
+                let variables = moved.zip(given).zip(tolerance).enumerate();
+                for (j, (((y, yp), (&y0, yp0)), tolerance)) in variables {
+                    let shift = tolerance * signed_scatter(first + j, direction);
+                    // Many residuals end where a variable changes its sign.
+                    let keeps_sign = shift.abs() < y0.abs();
+                    let shift = shift.copysign(if keeps_sign { shift } else { y0 });
+                    (*y, *yp) = (y0 + shift, yp0 + cj * shift);
+                }
+            },
+        );
         for &(j, constraint) in &problem.options.constraints {
             if !constraint.allows(y[j]) {
                 (y[j], yp[j]) = (2.0 * at.y[j] - y[j], 2.0 * at_yp[j] - yp[j]);
@@ -96,16 +118,31 @@ impl Screen {
             return Ok(false);
         }
         (r.iter_mut().zip(&self.residual)).for_each(|(r, r0)| *r -= r0);
-        let changes = r.iter().map(|change| change.abs());
+        Ok(true)
+    }
+
+    /// The same, and widens the scale to the change.
+    pub fn widen(
+        &mut self,
+        problem: &mut Checked<'_>,
+        (at, step): (Point<'_>, f64),
+        tolerance: &[f64],
+        direction: u32,
+    ) -> Result<bool, Error> {
+        if !self.try_move(problem, (at, step), tolerance, direction)? {
+            return Ok(false);
+        }
+        let changes = self.moved[2].iter().map(|change| change.abs());
         if self.scale.is_empty() {
             memory::refill(&mut self.scale, changes)?;
+            self.step = step;
             return Ok(true);
         }
         (self.scale.iter_mut().zip(changes)).for_each(|(scale, change)| *scale = scale.max(change));
         Ok(true)
     }
 
-    /// The y to which `widen` last moved, and the change of the residual that came of it.
+    /// The y of the last move, and the change of the residual that came of it.
     pub fn last_move(&self) -> (&[f64], &[f64]) {
         (&self.moved[0], &self.moved[2])
     }
@@ -163,16 +200,4 @@ impl Screen {
     pub fn age(&mut self) {
         (self.allowance.iter_mut()).for_each(|allowance| *allowance = (0.9 * *allowance).max(1.0));
     }
-}
-
-/// A fixed number of either sign and of a size from 0.5 to 1, which looks random in both arguments.
-#[inline]
-pub(crate) fn signed_scatter(index: usize, direction: u32) -> f64 {
-    let seed = (index as u32)
-        .wrapping_add(direction.wrapping_mul(0x632b_e5ab))
-        .wrapping_add(1);
-    let mixed = seed.wrapping_mul(0x9e37_79b9);
-    let mixed = (mixed ^ (mixed >> 15)).wrapping_mul(0x85eb_ca6b);
-    let share = f64::from(mixed as i32) * (1.0 / f64::from(u32::MAX));
-    share + 0.5_f64.copysign(share)
 }

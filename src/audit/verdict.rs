@@ -2,8 +2,7 @@
 //!
 //! The measure is a Newton correction with a fresh matrix, so it does not trust the one that IDA uses.
 
-use super::screen::signed_scatter;
-use crate::autodiff::Point;
+use crate::autodiff::{Point, signed_scatter};
 use crate::error::Error;
 use crate::linear::Fresh;
 use crate::memory;

@@ -27,7 +27,7 @@ pub(crate) use failure::Failure;
 pub(crate) use model::{Differentiable, DifferentiableObjective, ObjectiveTerm, OnTape};
 pub use model::{Model, Objective};
 pub(crate) use outlook::{Kinds, Outlook};
-pub(crate) use point::{Point, Weights, scatter};
+pub(crate) use point::{Point, Weights, scatter, signed_scatter};
 pub(crate) use reverse::Tape;
 pub(crate) use rows::Rows;
 pub use scalar::Scalar;

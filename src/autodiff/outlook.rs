@@ -8,7 +8,8 @@ use std::cell::{Cell, RefCell};
 use crate::memory;
 
 /// A set of kinds of branch. A kink, such as `max`, has a continuous result; a jump, such as a
-/// comparison or `floor`, need not. One that is timed does not depend on the variables.
+/// comparison or `floor`, need not. One that is timed does not depend on the variables. A flank is
+/// where a function of time, such as `exp` or `tanh`, leaves a plateau or comes to one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Kinds(u8);
 
@@ -16,10 +17,11 @@ impl Kinds {
     pub const NONE: Self = Self(0);
     pub const STATE_KINKS: Self = Self(2);
     pub const STATE_JUMPS: Self = Self(8);
-    pub const TIMED: Self = Self(1 | 4);
+    pub const FLANKS: Self = Self(16);
+    pub const TIMED: Self = Self(1 | 4 | 16);
     pub const STATE: Self = Self(2 | 8);
     pub const JUMPS: Self = Self(4 | 8);
-    pub const ALL: Self = Self(15);
+    pub const ALL: Self = Self(31);
 
     #[inline]
     pub(super) fn of(jump: bool, on_state: bool) -> Self {
@@ -40,12 +42,14 @@ impl Kinds {
     }
 }
 
+const KINDS: usize = 5;
+
 /// Times are shares of the interval. All but `sites` speaks only of the kinds that were watched.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Outlook {
     watched: Kinds,
     /// How many branches of each kind were met.
-    sites: [u32; 4],
+    sites: [u32; KINDS],
     /// How many branches may switch.
     pub doubts: u32,
     /// How many of them may do so there and back, with nothing to show for it at the ends.
@@ -64,7 +68,7 @@ impl Outlook {
     const fn new(watched: Kinds) -> Self {
         Self {
             watched,
-            sites: [0; 4],
+            sites: [0; KINDS],
             doubts: 0,
             dips: 0,
             clear: 1.0,
@@ -77,7 +81,7 @@ impl Outlook {
     /// For an evaluation that failed: there may be any branch, and none is known to switch.
     pub fn unknown() -> Self {
         Self {
-            sites: [1; 4],
+            sites: [1; KINDS],
             ..Self::new(Kinds::NONE)
         }
     }
@@ -89,14 +93,14 @@ impl Outlook {
 
     /// The kinds of which more than `count` branches were met.
     pub fn kinds_above(&self, count: u32) -> Kinds {
-        let bits = (0..4).map(|kind| u8::from(self.sites[kind] > count) << kind);
+        let bits = (0..KINDS).map(|kind| u8::from(self.sites[kind] > count) << kind);
         Kinds(bits.sum())
     }
 }
 
 thread_local! {
     static OUTLOOK: Cell<Outlook> = const { Cell::new(Outlook::new(Kinds::NONE)) };
-    static SITES: [Cell<u32>; 4] = const { [const { Cell::new(0) }; 4] };
+    static SITES: [Cell<u32>; KINDS] = const { [const { Cell::new(0) }; KINDS] };
     /// Counts every jump, constant ones too, as a tape does.
     static JUMPS: Cell<usize> = const { Cell::new(0) };
     static PEEKS: Cell<bool> = const { Cell::new(false) };
@@ -109,12 +113,13 @@ pub(super) fn gather<R>(
     flipped: Option<&mut Vec<usize>>,
     run: impl FnOnce() -> R,
 ) -> (Outlook, R) {
-    let swap_sites = |new: [u32; 4]| SITES.with(|old| [0, 1, 2, 3].map(|k| old[k].replace(new[k])));
+    let swap_sites =
+        |new: [u32; KINDS]| SITES.with(|old| std::array::from_fn(|k| old[k].replace(new[k])));
     let swap_list = |new| FLIPPED.try_with(|list| list.replace(new)).ok().flatten();
     // A model may run a solver of its own.
     let outer = (OUTLOOK.replace(Outlook::new(watched)), JUMPS.replace(0));
     let (outer_sites, outer_list) = (
-        swap_sites([0; 4]),
+        swap_sites([0; KINDS]),
         swap_list(flipped.is_some().then(Vec::new)),
     );
     let outer_peeks = PEEKS.replace(false);
@@ -144,7 +149,7 @@ pub(super) fn count_jump() {
 #[inline]
 pub(super) fn report(kind: Kinds, [start, end]: [f64; 2], slack: f64, flips: bool) {
     let _ = SITES.try_with(|sites| {
-        let count = &sites[kind.0.trailing_zeros() as usize % 4];
+        let count = &sites[kind.0.trailing_zeros() as usize % KINDS];
         count.set(count.get().wrapping_add(1));
     });
     if flips || !is_clear([start, end], slack) {

@@ -43,3 +43,15 @@ pub(crate) fn scatter(index: usize, stream: u32) -> f64 {
     }
     f64::from_bits(0.5f64.to_bits() | bits >> 12)
 }
+
+/// A fixed number of either sign and of a size from 0.5 to 1, which looks random in both arguments.
+#[inline(always)]
+pub(crate) fn signed_scatter(index: usize, direction: u32) -> f64 {
+    let seed = (index as u32)
+        .wrapping_add(direction.wrapping_mul(0x632b_e5ab))
+        .wrapping_add(1);
+    let mixed = seed.wrapping_mul(0x9e37_79b9);
+    let mixed = (mixed ^ (mixed >> 15)).wrapping_mul(0x85eb_ca6b);
+    let share = f64::from(mixed as i32) * (1.0 / f64::from(u32::MAX));
+    share + 0.5_f64.copysign(share)
+}

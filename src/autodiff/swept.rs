@@ -102,6 +102,19 @@ impl Swept {
         }
     }
 
+    /// Reports where a function of time alone passes ± `reach`. Between such times a smooth pulse may
+    /// rise and fall, with nothing to show for it outside.
+    #[inline]
+    fn flanks(self, reach: f64) {
+        for gap in [self - reach, self + reach]
+            .into_iter()
+            .filter(|_| self.sources == Self::TIME)
+        {
+            let flips = (gap.start < 0.0) != (gap.end < 0.0);
+            report(Kinds::FLANKS, [gap.start, gap.end], gap.slack, flips);
+        }
+    }
+
     #[inline]
     fn compare<T: PartialEq>(self, other: Self, test: impl Fn(&f64, &f64) -> T) -> T {
         let outcome = test(&self.start, &other.start);
@@ -151,6 +164,13 @@ macro_rules! sweep_continuous {
         #[inline]
         fn $name(self) -> Self {
             let slope: fn(f64, f64) -> f64 = $slope;
+            // Beyond these, the function or its inverse is within 1e-7 of a constant.
+            match stringify!($name) {
+                "exp" | "exp_m1" | "cosh" | "sinh" => self.flanks(16.0),
+                "exp2" => self.flanks(23.0),
+                "tanh" => self.flanks(8.0),
+                _ => {}
+            }
             match stringify!($name) {
                 "sin" | "cos" => self.wave(f64::$name),
                 "tan" => self.with(self, |x, _| x.tan(), (self.sin() / self.cos()).slack),

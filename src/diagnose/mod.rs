@@ -1,11 +1,11 @@
-//! Why a run failed, and whether a hand-written Jacobian is right. A run that succeeds never comes
-//! here.
+//! Why a run failed, whether its equations determine it, and whether a hand-written Jacobian is right.
 
 mod evidence;
 mod flaws;
 mod history;
 mod jacobian_check;
 mod partials;
+mod redundancy;
 mod sampler;
 mod singular;
 mod start;
@@ -15,6 +15,7 @@ mod written;
 pub(crate) use evidence::Evidence;
 pub use jacobian_check::JacobianCheck;
 pub(crate) use jacobian_check::check_jacobian;
+pub(crate) use redundancy::Redundancy;
 
 use crate::autodiff::Point;
 use crate::error::{Error, ErrorKind};

@@ -11,7 +11,7 @@ use crate::names::Names;
 use crate::structure::Dependencies;
 
 /// Elimination takes cubic time, so larger systems get only the structural test.
-const MAX_DIM: usize = 150;
+pub(super) const MAX_DIM: usize = 150;
 /// The relative error that elimination may add to an entry.
 const ROUNDING: f64 = 1e-13;
 
@@ -41,7 +41,10 @@ pub(super) fn finding(
     let text = format!(
         "The iteration matrix appears to be singular: {rows} {fault}, which leaves {} \
          undetermined. {remedy}.",
-        wording::variables(&variables, names)
+        match variables.is_empty() {
+            true => "a variable".to_owned(),
+            false => wording::variables(&variables, names),
+        }
     );
     let cause = Cause::SingularMatrix {
         equations,

@@ -55,6 +55,11 @@ pub(crate) trait Path {
     /// How far from `g` they move with an error of one tolerance per time in the rates of algebraic
     /// variables. Gives `false` if none of those is small enough to be in doubt.
     fn response(&mut self, t: f64, g: &[f64], response: &mut [f64]) -> Result<bool, Error>;
+
+    /// Their values at `t` if nothing moved. Gives `false` if they have none.
+    fn at_rest(&mut self, _t: f64, _g: &mut [f64]) -> Result<bool, Error> {
+        Ok(false)
+    }
 }
 
 /// One of the two states that meet at a restart.

@@ -11,6 +11,9 @@ use crate::memory::{self, OutOfMemory};
 /// The shortest interval, as a share of the step. A jump or noise is never resolved.
 const FINEST: f64 = 1e-6;
 
+/// How many times sooner than its chord a function may reach zero at a cusp.
+const CUSP: f64 = 8.0;
+
 /// After so many unresolved intervals, the rest of a search is taken in one.
 const MAX_UNRESOLVED: u32 = 12;
 
@@ -73,6 +76,12 @@ impl Scan {
     ) -> Result<f64, Error> {
         let finest = (FINEST * span.size.abs()).max(span.resolution());
         loop {
+            // A corner is followed all the way, where a parabola would soon show only rounding.
+            let is_corner = |index: usize| self.heads_for_a_corner(index, side(index));
+            let finest = match self.stride < 1.2 * finest && (0..g.len()).any(is_corner) {
+                true => span.resolution(),
+                false => finest,
+            };
             let stride = self.stride.max(finest);
             let gives_up = self.unresolved >= MAX_UNRESOLVED;
             let whole = gives_up || (far - near).abs() <= 1.2 * stride;
@@ -138,6 +147,17 @@ impl Scan {
         [slope, (slope - last.slope) / (t - self.times[1])]
     }
 
+    /// Whether the function falls towards zero with no sign of levelling off.
+    fn heads_for_a_corner(&self, index: usize, side: f64) -> bool {
+        let LocalShape {
+            value,
+            slope,
+            curvatures,
+        } = self.shapes[index];
+        let falls = side * slope * (self.times[0] - self.times[1]) < 0.0;
+        side * value > 0.0 && falls && curvatures[0] * value < 0.1 * slope * slope
+    }
+
     #[inline]
     fn may_hide_a_root(
         &self,
@@ -156,8 +176,14 @@ impl Scan {
             return side != 0.0 && doubt > 0.5 * (ends[1] - ends[0]).abs();
         }
         // A convex function, such as a distance, may follow its last chord and then turn at once.
-        let along_chord = side * (last.value + last.slope * (t - self.times[0]));
-        if near > 0.0 && side * last.value > 0.0 && along_chord < 0.0 {
+        // One that steepens ever faster, or has stopped doing so, may have a cusp that is nearer still.
+        let along_chord = |pace: f64| side * (last.value + pace * last.slope * (t - self.times[0]));
+        let bends = [curvature, last.curvatures[0], last.curvatures[1]].map(|bend| side * bend);
+        let steepens = bends[0] < 2.0 * bends[1] || bends[1] < 1.3 * bends[2];
+        let is_concave = bends[1] * last.value.abs() < -0.01 * last.slope * last.slope;
+        let is_odd = is_concave && (steepens || far > along_chord(1.0));
+        let pace = if is_odd { CUSP } else { 1.0 };
+        if near > 0.0 && side * last.value > 0.0 && along_chord(pace) < 0.0 {
             return true;
         }
         sag + doubt > near + far && sag + doubt > (near.sqrt() + far.sqrt()).powi(2)

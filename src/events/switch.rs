@@ -43,7 +43,8 @@ pub(crate) fn first_switch(
         let is_point = far == next(near) || width.abs() <= 1e-3 * f64::EPSILON * length;
         let coarsest = length * (f64::from(evaluations) / PATIENCE - 44.0).exp2();
         if outlook.flipped != Kinds::NONE {
-            let is_lone_kink = outlook.doubts == 1 && !outlook.flipped.meets(Kinds::JUMPS);
+            let is_lone_kink =
+                outlook.doubts == 1 && !outlook.flipped.meets(Kinds::JUMPS.with(Kinds::FLANKS));
             if is_point || (is_lone_kink && width.abs() <= kink_width * length) {
                 let (before, after, kinds) = (near, far, outlook.flipped);
                 return Ok(Some(Switch {

@@ -26,6 +26,7 @@ pub(crate) struct Fresh {
 impl Fresh {
     /// Forgets whatever could make the next run differ from that of a new solver.
     pub fn reset(&mut self) {
+        self.differencing = Differencing::default();
         self.differentiator.reset();
         self.solver.reset(self.differentiator.matrix().is_some());
     }

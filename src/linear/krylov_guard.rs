@@ -2,17 +2,22 @@
 //!
 //! SUNDIALS' methods stop when the residual is small, which says as much about the scale of the
 //! equations, of time and of the preconditioner as about the error. So now and then the guard measures
-//! the error that a solve has left. If that is large, it takes over until the next restart, with a
-//! GMRES whose equations are divided by their measured gains. Until then it changes nothing.
+//! the error that a solve has left. If that is large, or many have added up, it takes over until the next
+//! restart, with a GMRES whose equations are divided by their measured gains. Until then it changes nothing.
 
-use crate::autodiff::scatter;
+use crate::autodiff::signed_scatter;
 use crate::kernels::{Gmres, GmresGoal, Isa, Reached, norm};
 use crate::memory::{self, OutOfMemory};
 use crate::team::Team;
 
 /// The error that a solve may leave, as a multiple of what IDA asks. That is two tolerances of y.
 const SLACK: f64 = 120.0;
-/// A measurement is trusted for this many solves, and until `cj` has fallen by this factor.
+/// Errors beyond this multiple tend to have one sign, and so add up.
+const NOTABLE: f64 = 2.0;
+/// The most that they may add up to. That is forty tolerances of y.
+const MAX_DEBT: f64 = 2400.0;
+/// A measurement is trusted for this many solves, and until the falls of `cj` come to this factor.
+/// Rises do not make up for them: steps collapse where the equations change.
 const TRUSTED_SOLVES: u32 = 200;
 const TRUSTED_FALL: f64 = 100.0;
 /// This many failed solves in one step show a test that cannot be met. IDA gives up after ten.
@@ -68,6 +73,27 @@ impl NewtonSystem<'_> {
     }
 }
 
+/// When the gains were measured, and what has happened since.
+#[derive(Clone, Copy)]
+struct Measurement {
+    cj: f64,
+    solves: u32,
+    last_cj: f64,
+    /// The product of the falls from each solve to the next.
+    falls: f64,
+}
+
+impl Measurement {
+    fn note_solve(&mut self, cj: f64) {
+        self.solves = self.solves.saturating_add(1);
+        self.falls *= fall(std::mem::replace(&mut self.last_cj, cj), cj);
+    }
+
+    fn is_recent(&self) -> bool {
+        self.solves < TRUSTED_SOLVES && self.falls < TRUSTED_FALL
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct KrylovGuard {
     pub in_charge: bool,
@@ -75,10 +101,11 @@ pub(crate) struct KrylovGuard {
     pub news: Option<f64>,
     /// How far each equation moves when every variable moves by its tolerance.
     gains: Vec<f64>,
-    /// The `cj` of the gains, and the solves since they were measured.
-    measured: Option<(f64, u32)>,
-    /// The error for each unit of residual, at that `cj`.
+    measured: Option<Measurement>,
+    /// The error for each unit of residual, at that measurement.
     amplification: f64,
+    /// The sum of the notable errors since the restart, as multiples of what IDA asked.
+    debt: f64,
     /// The solves that have failed: in all, and at one count of IDA's steps.
     failures: u64,
     failures_in_step: u64,
@@ -101,7 +128,7 @@ impl KrylovGuard {
     }
 
     pub fn restart(&mut self) {
-        (self.in_charge, self.measured) = (false, None);
+        (self.in_charge, self.measured, self.debt) = (false, None, 0.0);
         (self.failures, self.failures_in_step) = (0, 0);
     }
 
@@ -112,22 +139,28 @@ impl KrylovGuard {
         }
         self.failures_in_step += 1;
         self.failures += 1;
-        let strictness = self.measured.map_or(0.0, |(then, _)| {
-            (self.amplification * fall(then, cj)).recip()
-        });
+        // IDA will cut its step to a quarter, and that is no sign of other equations.
+        (self.measured.iter_mut()).for_each(|then| then.falls = (0.25 * then.falls).max(0.25));
+        let strictness = self
+            .measured
+            .map_or(0.0, |then| (self.amplification * fall(then.cj, cj)).recip());
         let crawls = self.failures >= self.patience && self.failures as f64 * strictness >= CRAWL;
         self.failures_in_step >= HOPELESS || crawls
     }
 
     /// Whether the last measurement shows that a solve which left this residual is good enough.
     pub fn vouches_for(&mut self, residual: f64, tolerance: f64, cj: f64) -> bool {
-        let Some((then, solves)) = &mut self.measured else {
+        let Some(then) = &mut self.measured else {
             return residual == 0.0;
         };
-        *solves = solves.saturating_add(1);
-        let fall = fall(*then, cj);
-        let is_recent = *solves < TRUSTED_SOLVES && fall < TRUSTED_FALL;
-        residual == 0.0 || is_recent && residual * self.amplification * fall <= SLACK * tolerance
+        then.note_solve(cj);
+        let excess = residual * self.amplification * fall(then.cj, cj) / tolerance;
+        let debt = self.debt + if excess > NOTABLE { excess } else { 0.0 };
+        let vouches = then.is_recent() && excess <= SLACK && debt <= MAX_DEBT;
+        if vouches {
+            self.debt = debt;
+        }
+        vouches || residual == 0.0
     }
 
     /// Measures the error of the solution `x`, in a handful of products.
@@ -171,7 +204,13 @@ impl KrylovGuard {
         let weakness =
             (self.team.sum(inverse_squares.sum()) / self.team.global_len(x.len()) as f64).sqrt();
         self.amplification = weakness.max(error / residual);
-        Ok(error <= SLACK * system.tolerance)
+        let excess = error / system.tolerance;
+        // The debt is made of bounds, which a small error shows to be too high.
+        self.debt = match excess > NOTABLE {
+            true => self.debt + excess,
+            false => 0.9 * self.debt,
+        };
+        Ok(excess <= SLACK && self.debt <= MAX_DEBT)
     }
 
     /// Solves in the place of SUNDIALS' method. Gives the iterations, and whether they converged.
@@ -200,9 +239,7 @@ impl KrylovGuard {
             isa,
         )?;
         combine(x, system.weights, |x, weight| x / weight);
-        self.measured
-            .iter_mut()
-            .for_each(|(_, solves)| *solves += 1);
+        (self.measured.iter_mut()).for_each(|then| then.note_solve(system.cj));
         Ok((reached.iterations, reached.error <= system.tolerance))
     }
 
@@ -224,8 +261,9 @@ impl KrylovGuard {
         draws: u32,
         isa: Isa,
     ) -> Result<(), Interrupted> {
-        let is_fresh = |(cj, solves): (f64, u32)| {
-            solves < TRUSTED_SOLVES && (cj == system.cj || (0.25..4.0).contains(&(cj / system.cj)))
+        let is_fresh = |then: Measurement| {
+            then.is_recent()
+                && (then.cj == system.cj || (0.25..4.0).contains(&(then.cj / system.cj)))
         };
         if self.measured.is_some_and(is_fresh) {
             return Ok(());
@@ -234,10 +272,18 @@ impl KrylovGuard {
         let (n, [direction, product]) = (system.b.len(), &mut self.work);
         memory::refill_with_zeros(&mut self.gains, n)?;
         memory::refill_with_zeros(product, n)?;
+        memory::refill_with_zeros(direction, n)?;
         let first = self.team.first();
         for draw in 0..draws {
-            let share = |j| scatter(j, 2 * draw).copysign(scatter(j, 2 * draw + 1) - 0.75);
-            memory::refill(direction, (first..first + n).map(share))?;
+            let shares = direction.iter_mut().enumerate();
+            isa.run(
+                #[inline(always)]
+                || {
+                    for (j, share) in shares {
+                        *share = signed_scatter(first + j, draw);
+                    }
+                },
+            );
             let size = norm(isa, &self.team, direction);
             direction.iter_mut().for_each(|share| *share /= size);
             system.apply(direction, product)?;
@@ -247,7 +293,12 @@ impl KrylovGuard {
         }
         // An equation that nothing moves is left as it is.
         (self.gains.iter_mut().filter(|gain| !gain.is_normal())).for_each(|gain| *gain = 1.0);
-        self.measured = Some((system.cj, 0));
+        self.measured = Some(Measurement {
+            cj: system.cj,
+            solves: 0,
+            last_cj: system.cj,
+            falls: 1.0,
+        });
         Ok(())
     }
 }

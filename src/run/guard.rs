@@ -4,7 +4,7 @@ use super::inspector::{Inspector, Offence, Scene, Spot, Strictness};
 use super::mark::Mark;
 use super::roots::Roots;
 use super::stepper::Stepper;
-use crate::audit::{Comb, Schedule};
+use crate::audit::{Comb, Schedule, Strays};
 use crate::error::Error;
 
 /// The point of a step that no period of an input divides evenly.
@@ -32,6 +32,14 @@ const UNCONFIRMED: Strictness = Strictness {
     verdict: 30.0,
 };
 
+/// The error, in tolerances, with which a step may cross a jump of the equations.
+const STRADDLE: f64 = 50.0;
+/// For the point of such a step at which the error has come to that.
+const STRADDLING: Strictness = Strictness {
+    screen: 5.0,
+    verdict: 0.4 * STRADDLE,
+};
+
 /// A step that IDA has accepted, and should not have.
 #[derive(Clone, Copy)]
 pub(super) struct Alarm {
@@ -46,6 +54,8 @@ pub(super) enum Fault {
     Unconverged,
     /// The ends of the step satisfy the equations, and what lies between does not.
     Skipped,
+    /// The equations jump within a step far shorter than the one before, where the error test is lax.
+    Straddled,
     /// The error test does not look at the variable.
     Untested,
 }
@@ -57,6 +67,7 @@ pub(super) struct Guard {
     pub inspector: Inspector,
     pub schedule: Schedule,
     pub comb: Comb,
+    pub strays: Strays,
     /// The last state that the user has seen for good, or acted on. No repair goes back further.
     barrier: Mark,
     /// The run stands at what is to become the barrier.
@@ -73,13 +84,19 @@ pub(super) struct Guard {
     audited: u64,
     ended: u64,
     clean: u64,
+    /// The rejections by the error test up to the last step that was cut, and the size that it was to
+    /// have if only a Krylov method failed.
+    rejections: u64,
+    too_long: Option<f64>,
 }
 
 impl Guard {
     pub fn launch(&mut self) {
         self.schedule.launch();
+        self.strays.launch();
         self.inspector.screen.forget_scale();
         (self.audited, self.ended, self.clean) = (0, 0, 0);
+        (self.rejections, self.too_long) = (0, None);
     }
 
     /// Nothing up to the present state may be taken back.
@@ -128,6 +145,7 @@ impl Guard {
         let span = stepper.span();
         (is_new
             && (self.schedule.is_due(span.count, span.size)
+                || self.strays.is_due(span.count)
                 || Schedule::is_surprise(span.size, stepper.span_before().next)))
             || self.schedule.has_suspect(end, span.size.signum())
     }
@@ -143,20 +161,14 @@ impl Guard {
     ) -> Audited {
         let (span, before) = (scene.stepper.span(), scene.stepper.span_before());
         let direction = span.size.signum();
-        if is_new && Schedule::is_surprise(span.size, before.next) {
+        if is_new && Schedule::is_surprise(span.size, before.next) && !self.is_routine(scene) {
             // What the rejected attempt ran into may be over by the end of a later step.
             self.schedule.suspect(before.end + before.next, direction)?;
             // And a matrix that was stale until now has just been renewed.
-            if self
-                .schedule
-                .note_surprise(span.count, span.size / before.next)
-                && let Some((t, offence)) = self.examine_before(scene, UNCONFIRMED)?
+            if (self.schedule).note_surprise(span.count, span.size / before.next)
+                && let Some(alarm) = self.examine_collapse(scene, roots)?
             {
-                return Ok(Some(Alarm {
-                    t,
-                    fault: Fault::Unconverged,
-                    offence,
-                }));
+                return Ok(Some(alarm));
             }
         }
         while let Some(t) = self.schedule.take_suspect(end, direction) {
@@ -186,6 +198,50 @@ impl Guard {
             self.has_recent = true;
         }
         Ok(alarm)
+    }
+
+    /// Whether the last step was cut only because a Krylov method failed, at a size where it has before.
+    fn is_routine(&mut self, scene: &Scene<'_, '_>) -> bool {
+        let (stepper, rejections) = (&scene.stepper, scene.stepper.failures()[1]);
+        let announced = stepper.span_before().next.abs();
+        let is_mild = std::mem::replace(&mut self.rejections, rejections) == rejections
+            && scene.problem.options.linsolver.is_krylov()
+            && stepper.span().size.abs() > 0.05 * announced;
+        let too_long = std::mem::replace(&mut self.too_long, is_mild.then_some(announced));
+        is_mild && too_long.is_some_and(|size| announced >= 0.5 * size)
+    }
+
+    /// Looks at both sides of the start of a step that is far shorter than it was to be.
+    #[cold]
+    fn examine_collapse(&mut self, scene: &mut Scene<'_, '_>, roots: &Roots) -> Audited {
+        let (span, before) = (scene.stepper.span(), scene.stepper.span_before());
+        if let Some((t, offence)) = self.examine_stale(scene)? {
+            let fault = Fault::Unconverged;
+            return Ok(Some(Alarm { t, fault, offence }));
+        }
+        // IDA weighs a correction by the share that the step has of the last two. A model's jumps are located.
+        let share = STRADDLE * span.size / before.size;
+        if share > 0.5 || !roots.are_settled() || scene.problem.system.provided().model {
+            return Ok(None);
+        }
+        let t = span.start() + share * span.size;
+        let Some(offence) = (self.inspector).examine(scene, Spot::Within(t), STRADDLING, false)?
+        else {
+            return Ok(None);
+        };
+        let alarm = self.classify(scene, t, offence)?;
+        if alarm.is_none_or(|alarm| alarm.fault != Fault::Skipped) {
+            return Ok(alarm);
+        }
+        if (span.start() - self.barrier.state.t) * span.size.signum() > span.resolution() {
+            self.recent.set_at_step(scene.stepper, roots)?;
+            self.recent
+                .state
+                .set(before.end, scene.stepper.state_before())?;
+            self.has_recent = true;
+        }
+        let fault = Fault::Straddled;
+        Ok(alarm.map(|alarm| Alarm { fault, ..alarm }))
     }
 
     /// Probes the part of the last step between two times, with gaps of at most `spacing`.
@@ -235,8 +291,8 @@ impl Guard {
         let span = scene.stepper.span();
         if std::mem::replace(&mut self.audited, span.count) != span.count {
             self.inspector.age();
-            let is_clean = self.clean == span.count;
-            (self.schedule).note_audit(span.count, (span.end, span.size), is_clean);
+            let (is_clean, is_wary) = (self.clean == span.count, self.inspector.doubts_differences);
+            (self.schedule).note_audit(span.count, (span.end, span.size), is_clean, is_wary);
         }
         let from = span.clamp(self.barrier.state.t);
         match (end - from).abs() > span.resolution() {
@@ -381,6 +437,23 @@ impl Guard {
         Ok(before
             .filter(|&(_, before)| is_alike(before))
             .map(|_| alarm))
+    }
+
+    /// The end of the step before, with more suspicion if a matrix may have been far too stiff for it.
+    fn examine_stale(
+        &mut self,
+        scene: &mut Scene<'_, '_>,
+    ) -> Result<Option<(f64, Offence)>, Error> {
+        let (calls, spot) = (
+            self.inspector.screen.calls,
+            Spot::Before(scene.stepper.span_before().end),
+        );
+        let found = self.examine_before(scene, UNCONFIRMED)?;
+        let was_examined = self.inspector.screen.calls > calls;
+        match found.is_none() && was_examined && self.inspector.has_softened(scene, spot)? {
+            true => self.examine_before(scene, AT_END),
+            false => Ok(found),
+        }
     }
 
     fn examine_before(

@@ -6,7 +6,7 @@ use crate::audit::{Case, Screen, Verdict};
 use crate::autodiff::Point;
 use crate::error::Error;
 use crate::linear::Fresh;
-use crate::memory;
+use crate::memory::{self, OutOfMemory};
 use crate::problem::Checked;
 use crate::team::Place;
 
@@ -62,15 +62,20 @@ pub(super) struct Inspector {
     fatigue: f64,
     /// IDA's matrix is far from the true one, so the screen can miss what Newton's method leaves.
     pub has_poor_matrix: bool,
+    /// It may be, for the steps of its difference quotients.
+    pub doubts_differences: bool,
     /// The point that failed the screen, and the tolerance of each variable there.
     point: State,
     tolerance: Vec<f64>,
+    /// Of a move that tries the matrix.
+    moves: Vec<f64>,
 }
 
 impl Inspector {
     pub fn reset(&mut self) {
         self.screen.reset();
         (self.fatigue, self.has_poor_matrix) = (1.0, false);
+        self.doubts_differences = false;
     }
 
     /// Takes back a part of what honest suspicions have made it overlook.
@@ -80,7 +85,8 @@ impl Inspector {
     }
 
     /// Evaluates the residual at a spot. With `anew` the scale is measured there, at one more call;
-    /// otherwise only if the residual exceeds `limit` times the old one.
+    /// otherwise only if the residual exceeds `limit` times the old one. Tells whether it is within that,
+    /// unless the spot lies outside its domain.
     #[inline]
     fn measure(
         &mut self,
@@ -88,22 +94,25 @@ impl Inspector {
         spot: Spot,
         limit: f64,
         anew: bool,
-    ) -> Result<(), Error> {
+    ) -> Result<Option<bool>, Error> {
         let Scene {
             stepper, problem, ..
         } = scene;
-        let (step, tolerances) = (step_at(spot, stepper), problem.tolerances);
+        let step = step_at(spot, stepper);
         let (t, (y, yp)) = locate(spot, stepper)?;
         let p = &problem.options.params;
         let at = Point { t, y, yp, p };
-        if self.screen.evaluate(problem, at)?
-            && (anew || !self.screen.passes(limit, &problem.options.team))
-        {
-            self.screen.forget_scale();
-            let tolerance = |j: usize| tolerances.allowed(j, y[j].abs() + (step * yp[j]).abs());
-            self.screen.widen(problem, (at, step), tolerance, 0)?;
+        let team = &problem.options.team;
+        if !self.screen.evaluate(problem, at)? {
+            return Ok(None);
         }
-        Ok(())
+        if !anew && self.screen.passes(limit, team) {
+            return Ok(Some(true));
+        }
+        self.screen.forget_scale();
+        fill_tolerances(&mut self.tolerance, problem, at, step)?;
+        self.screen.widen(problem, (at, step), &self.tolerance, 0)?;
+        Ok(Some(self.screen.passes(limit, team)))
     }
 
     #[inline]
@@ -112,20 +121,16 @@ impl Inspector {
         scene: &mut Scene<'_, '_>,
         spot: Spot,
         limits: Strictness,
+        passes: bool,
     ) -> Result<Option<Offence>, Error> {
-        if !self.screen.has_residual() {
-            return Ok(None);
-        }
         let team = &scene.problem.options.team;
-        if !self.screen.passes(limits.screen, team)
-            && !self.passes_thoroughly(scene, spot, limits)?
-        {
+        if !passes && !self.passes_thoroughly(scene, spot, limits)? {
             return self.judge(scene, spot, limits);
         }
         let hides = match spot {
             Spot::Output(_) if self.screen.is_familiar(FAMILIAR * self.fatigue, team) => false,
             Spot::Output(_) | Spot::Within(_) => self.hides_in_stiff_rows(scene, spot, limits)?,
-            Spot::End(_) | Spot::Before(_) => self.has_poor_matrix,
+            Spot::End(_) | Spot::Before(_) => self.has_poor_matrix || self.doubts_differences,
         };
         if hides {
             self.judge(scene, spot, limits)
@@ -195,9 +200,10 @@ impl Inspector {
         problem: &mut Checked<'_>,
         cj: f64,
     ) -> Result<Option<f64>, Error> {
-        let (options, tolerances) = (problem.options, problem.tolerances);
+        let options = problem.options;
         let at = self.point.point(&options.params);
-        let tolerance = |j: usize| tolerances.allowed(j, at.y[j].abs() + (at.yp[j] / cj).abs());
+        fill_tolerances(&mut self.moves, problem, at, cj.recip())?;
+        let tolerance = &self.moves;
         if !(self.screen).widen(problem, (at, cj.recip()), tolerance, DIRECTIONS)? {
             return Ok(None);
         }
@@ -205,7 +211,7 @@ impl Inspector {
         Ok(stepper
             .solve_with_factors(problem, change)?
             .map(|(found, _)| {
-                let left = |j: usize| (moved[j] - at.y[j] - found[j]) / tolerance(j);
+                let left = |j: usize| (moved[j] - at.y[j] - found[j]) / tolerance[j];
                 let tested = (0..found.len()).filter(|&j| !options.excludes(j));
                 options.team.largest(tested.map(left))
             }))
@@ -247,7 +253,7 @@ impl Inspector {
         let (step, leeway) = (step_at(spot, stepper), self.load(stepper, problem, spot)?);
         let (at, tolerance) = (self.point.point(&problem.options.params), &self.tolerance);
         for direction in 1..DIRECTIONS {
-            (self.screen).widen(problem, (at, step), |j| tolerance[j], direction)?;
+            (self.screen).widen(problem, (at, step), tolerance, direction)?;
             if self
                 .screen
                 .passes(limits.screen * leeway, &problem.options.team)
@@ -325,8 +331,29 @@ impl Inspector {
         if is_minute(step_at(spot, scene.stepper), scene.stepper.span().end) {
             return Ok(None);
         }
-        self.measure(scene, spot, limits.screen, anew)?;
-        self.conclude(scene, spot, limits)
+        let passes = self.measure(scene, spot, limits.screen, anew)?;
+        passes.map_or(Ok(None), |passes| {
+            self.conclude(scene, spot, limits, passes)
+        })
+    }
+
+    /// Whether an equation is far less stiff at `spot`, just examined, than at the audit before, so that
+    /// a matrix from then would keep Newton's method from moving.
+    pub fn has_softened(&mut self, scene: &mut Scene<'_, '_>, spot: Spot) -> Result<bool, Error> {
+        let Scene {
+            stepper, problem, ..
+        } = scene;
+        let step = step_at(spot, stepper);
+        let team = &problem.options.team;
+        for direction in 1..DIRECTIONS {
+            if !self.screen.has_residual() || !self.screen.has_fallen(step, team) {
+                return Ok(false);
+            }
+            self.load(stepper, problem, spot)?;
+            let at = self.point.point(&problem.options.params);
+            (self.screen).widen(problem, (at, step), &self.tolerance, direction)?;
+        }
+        Ok(true)
     }
 
     /// The cheapest look at the interpolant: one call, unless its residual is large.
@@ -336,11 +363,7 @@ impl Inspector {
         t: f64,
         limits: Strictness,
     ) -> Result<bool, Error> {
-        self.measure(scene, Spot::Within(t), limits.screen, false)?;
-        Ok(self.screen.has_residual()
-            && !self
-                .screen
-                .passes(limits.screen, &scene.problem.options.team))
+        Ok(self.measure(scene, Spot::Within(t), limits.screen, false)? == Some(false))
     }
 
     /// Examines the state with which a step ended at `t`. IDA may have solved for it just short of a
@@ -369,14 +392,17 @@ impl Inspector {
     ) -> Result<f64, Error> {
         let (step, (t, state)) = (step_at(spot, stepper), locate(spot, stepper)?);
         self.point.set(t, state)?;
-        let (y, yp) = self.point.parts();
-        let here = |j: usize| (problem.tolerances).allowed(j, y[j].abs() + (step * yp[j]).abs());
-        memory::refill(&mut self.tolerance, (0..y.len()).map(here))?;
-        let (errors, weights) = stepper.errors_and_weights()?;
-        let mut leeway = 1.0_f64;
-        for j in (0..y.len()).filter(|&j| !problem.options.excludes(j)) {
-            self.tolerance[j] = self.tolerance[j].max(weights[j].recip());
-            leeway = leeway.max(errors[j].abs() / self.tolerance[j] / 4.0);
+        let (options, at) = (problem.options, self.point.point(&problem.options.params));
+        fill_tolerances(&mut self.tolerance, problem, at, step)?;
+        let ((errors, weights), mut leeway) = (stepper.errors_and_weights()?, 1.0_f64);
+        let variables = (self.tolerance.iter_mut()).zip(errors.iter().zip(weights));
+        for (j, (tolerance, (error, weight))) in variables.enumerate() {
+            // Most variables change neither, which takes no division to see.
+            let matters = *tolerance * weight < 1.0 || error.abs() > 4.0 * leeway * *tolerance;
+            if matters && !options.excludes(j) {
+                *tolerance = tolerance.max(weight.recip());
+                leeway = leeway.max(error.abs() / *tolerance / 4.0);
+            }
         }
         Ok(problem.options.team.max(leeway))
     }
@@ -390,15 +416,13 @@ impl Inspector {
         step: f64,
     ) -> Result<(), Error> {
         let at = state.point(&problem.options.params);
-        let here =
-            |j: usize| (problem.tolerances).allowed(j, at.y[j].abs() + (step * at.yp[j]).abs());
-        memory::refill(&mut self.tolerance, (0..at.y.len()).map(here))?;
+        fill_tolerances(&mut self.tolerance, problem, at, step)?;
         self.screen.forget_scale();
         if !self.screen.evaluate(problem, at)? {
             return Ok(());
         }
         for direction in 0..3 {
-            (self.screen).widen(problem, (at, step), |j| self.tolerance[j], direction)?;
+            (self.screen).widen(problem, (at, step), &self.tolerance, direction)?;
         }
         let (residual, scale) = (self.screen.residual(), self.screen.scale());
         let tolerance = &self.tolerance;
@@ -413,6 +437,24 @@ impl Inspector {
                 tolerance,
             },
         )
+    }
+}
+
+/// The error allowed in each variable at `at`, within a step of size `step`.
+fn fill_tolerances(
+    tolerances: &mut Vec<f64>,
+    problem: &Checked<'_>,
+    at: Point<'_>,
+    step: f64,
+) -> Result<(), OutOfMemory> {
+    let (rtol, given) = (problem.tolerances.rtol, problem.tolerances);
+    let relative = (at.y.iter().zip(at.yp)).map(|(y, yp)| rtol * (y.abs() + (step * yp).abs()));
+    match *given.atols() {
+        [atol] => memory::refill(tolerances, relative.map(|share| share + atol)),
+        _ => memory::refill(
+            tolerances,
+            relative.enumerate().map(|(j, share)| share + given.atol(j)),
+        ),
     }
 }
 

@@ -4,7 +4,7 @@ use super::blur::Blur;
 use super::euler::Euler;
 use super::state::State;
 use super::stepper::Stepper;
-use crate::audit::signed_scatter;
+use crate::autodiff::signed_scatter;
 use crate::error::Error;
 use crate::events::{Junction, Path, Version};
 use crate::memory;
@@ -130,6 +130,14 @@ impl Path for AlongStep<'_, '_> {
     fn noise(&mut self, t: f64, step: f64, g: &[f64], noise: &mut [f64]) -> Result<(), Error> {
         let at = (t, self.stepper.sample(t)?);
         self.work.displaced.noise(self.problem, at, step, g, noise)
+    }
+
+    fn at_rest(&mut self, t: f64, g: &mut [f64]) -> Result<bool, Error> {
+        let displaced = &mut self.work.displaced;
+        displaced.state.set(t, self.stepper.sample(t)?)?;
+        displaced.state.yp.fill(0.0);
+        let values = displaced.values(self.problem)?;
+        Ok(values.map(|values| g.copy_from_slice(values)).is_some())
     }
 
     fn response(&mut self, t: f64, g: &[f64], response: &mut [f64]) -> Result<bool, Error> {

@@ -174,9 +174,44 @@ fn run(seed: u64, safeguards: bool) -> Outcome {
 /// Each has an output time within the step in which the clamp lets go.
 #[test]
 fn a_row_does_not_hide_the_end_of_its_step() {
-    for seed in [14422, 17923, 21535, 22191, 25239] {
+    assert_right(&[14422, 17923, 21535, 22191, 25239]);
+}
+
+fn assert_right(seeds: &[u64]) {
+    for &seed in seeds {
         assert_eq!(run(seed, true), Outcome::Right);
     }
+}
+
+/// Each solve leaves a fraction of a tolerance, always on the same side.
+#[test]
+fn the_errors_of_krylov_solves_do_not_add_up() {
+    assert_right(&[10016, 14863, 20288, 20459, 39146, 51651, 61242, 92943]);
+}
+
+#[test]
+fn a_krylov_solver_is_measured_anew_when_a_clamp_lets_go() {
+    assert_right(&[20124, 23780, 30566, 46584, 50003, 51916]);
+    // GMRES broke down under a test that rounding cannot meet, and reported a residual of 0.
+    assert_right(&[48110, 90720, 165_955]);
+    // These crawled until they were refused.
+    assert_right(&[10679, 33873, 60354, 69440, 77576]);
+}
+
+#[test]
+fn a_step_that_collapses_at_a_jump_is_not_taken_on_trust() {
+    assert_right(&[23405, 61270]);
+}
+
+/// The predictor happens to have the right slope when the matrix is at last renewed.
+#[test]
+fn a_stale_matrix_is_found_after_its_error_has_faded() {
+    assert_right(&[44975]);
+}
+
+#[test]
+fn the_default_atol_leaves_a_small_solution_its_digits() {
+    assert_right(&[90040]);
 }
 
 #[test]

@@ -112,6 +112,17 @@ fn a_jump_that_no_step_can_cross_is_crossed() {
 }
 
 #[test]
+fn an_algebraic_variable_may_jump_far_just_after_the_start() {
+    for start in [0.0, 1.0] {
+        let builder = Ida::builder(move |t, y, yp, r| {
+            r.copy_from_slice(&[yp[0] + y[0] - y[1], y[1] - 1e9 * f64::from(t > start)])
+        });
+        let run = (&[start, start + 1.0][..], (&[0.0; 2][..], &[0.0; 2][..]));
+        assert_follows(builder, run, (0, |t| -1e9 * (start - t).exp_m1()), 1e4);
+    }
+}
+
+#[test]
 fn wrong_derivatives_at_the_start_are_put_right() {
     let builder = Ida::builder(|_t, y, yp, r| r[0] = yp[0] + y[0] - 1e3);
     let exact = |t: f64| -1e3 * (-t).exp_m1();

@@ -60,3 +60,45 @@ fn a_model_s_pulse_with_smooth_edges_is_followed() {
         1e-3,
     );
 }
+
+#[test]
+fn a_model_s_smooth_pulse_is_followed_however_narrow() {
+    /// Each shape has an area of 1.
+    struct Pulse {
+        shape: u8,
+        width: f64,
+    }
+    impl Model for Pulse {
+        fn residual<S: Scalar>(
+            &self,
+            t: S,
+            _y: &[S],
+            yp: &[S],
+            _p: &[S],
+            r: &mut [S],
+        ) -> anyhow::Result<()> {
+            let u = (t - 61.7) / self.width;
+            let logistic = |x: S| ((-x).exp() + 1.0).recip();
+            let input = match self.shape {
+                0 => (-u * u).exp() / PI.sqrt(),
+                1 => u.cosh().powi(-2) / 2.0,
+                2 => ((u + 2.0).tanh() - (u - 2.0).tanh()) / 8.0,
+                3 => (logistic(u + 30.0) - logistic(u - 30.0)) / 60.0,
+                _ => (-u.abs()).exp() / 2.0,
+            };
+            r[0] = yp[0] - input / self.width;
+            Ok(())
+        }
+    }
+    for shape in 0..5 {
+        for width in [3e-2, 1e-4, 1e-6] {
+            let run = (&[0.0, 100.0][..], (&[0.0][..], &[0.0][..]));
+            assert_follows(
+                Ida::autodiff(Pulse { shape, width }),
+                run,
+                (0, |_| 1.0),
+                3e-4,
+            );
+        }
+    }
+}

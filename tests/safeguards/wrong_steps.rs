@@ -2,7 +2,7 @@
 
 use std::f64::consts::{PI, TAU};
 
-use sundials_ida::{Action, Builder, ErrorKind, Flag, Ida, InitCond, LinSolver};
+use sundials_ida::{Action, Builder, Cause, ErrorKind, Flag, Ida, InitCond, LinSolver};
 
 use super::ways::*;
 use crate::common::checks::*;
@@ -243,4 +243,31 @@ fn a_large_system_is_audited_without_a_dense_matrix() {
     let solution = solver.solve([0.0, 0.5005, 1.0], &zeros, &zeros).unwrap();
     let exact = 1e3 * (f64::exp(-0.499) - f64::exp(-0.5));
     assert_near(solution.values.y[[2, n / 2]], exact, 3e-3);
+}
+
+#[test]
+fn a_krylov_solver_refuses_an_equation_that_is_missing_or_repeated() {
+    type Row = fn(&[f64]) -> f64;
+    let flaws: [(Row, &[usize], &[usize]); 4] = [
+        (|_| 0.0, &[1], &[3, 2000]),
+        (|r| r[0], &[0, 1], &[3, 2000]),
+        (|r| -3.0 * r[2], &[1, 2], &[3, 2000]),
+        (|r| r[0] + r[2], &[0, 1, 2], &[3, 30]),
+    ];
+    for ((row, blamed, sizes), linsolver) in flaws.into_iter().zip(krylov_solvers()) {
+        for &n in sizes {
+            let builder = Ida::builder(move |_t, y, yp, r| {
+                (0..n).for_each(|i| r[i] = yp[i] + y[i] - 0.1 * (y[(i + 1) % n] - y[i]));
+                r[1] = row(r);
+            });
+            let mut solver = builder.linsolver(linsolver.clone()).build().unwrap();
+            let error = (solver.solve([0.0, 1.0], vec![1.0; n], vec![-1.0; n])).unwrap_err();
+            assert_eq!(error.kind(), ErrorKind::Unreliable, "{error}");
+            let cause = &error.findings()[0].cause;
+            assert!(
+                matches!(cause, Cause::SingularMatrix { equations, .. } if equations == blamed),
+                "{error}"
+            );
+        }
+    }
 }

@@ -22,6 +22,8 @@ pub(crate) struct Tracker {
     /// All events up to here are found.
     t: f64,
     g: Vec<f64>,
+    /// The time from which the functions have been followed.
+    outset: f64,
     /// Those of the last event.
     crossings: Vec<Crossing>,
     /// An event has been handed out, so the functions may have been switched.
@@ -118,7 +120,7 @@ impl Tracker {
 
     /// Takes over from another tracker, but keeps its own directions to report. A launch must follow.
     pub fn take_over(&mut self, sides: &Sides, crossings: &[Crossing]) -> Result<(), OutOfMemory> {
-        self.t = sides.t;
+        (self.t, self.outset) = (sides.t, sides.t);
         self.g.copy_from_slice(&sides.g);
         for (own, &other) in self.functions.iter_mut().zip(&sides.functions) {
             let wanted = own.wanted;
@@ -131,6 +133,9 @@ impl Tracker {
     /// side, give or take its band, or whose value has changed at this same time.
     pub fn start(&mut self, junction: &mut impl Junction, t: f64, keep: bool) -> Result<(), Error> {
         junction.values(Version::Restarted, &mut self.work[0])?;
+        if !keep {
+            self.outset = t;
+        }
         for ((function, &now), &before) in self.functions.iter_mut().zip(&self.work[0]).zip(&self.g)
         {
             // The rates of algebraic variables at a launch are only a guess.

@@ -2,11 +2,14 @@
 
 use super::Tracker;
 use crate::error::{Error, ErrorKind};
-use crate::events::function::{Firing, Function, sign};
+use crate::events::function::{Band, Firing, Function, sign};
 use crate::events::path::{Path, Span};
 use crate::memory;
 use crate::names::Number;
 use crate::results::Crossing;
+
+/// A function creeps if, at its present slope, it would have covered less than this share of its way.
+const CREEP: f64 = 0.1;
 
 impl Tracker {
     /// Takes up a step that an earlier call has left, and says whether any of it is yet to search.
@@ -82,6 +85,7 @@ impl Tracker {
             };
             self.discount_blur(path, t)?;
             self.narrow_bands(path, t, span)?;
+            self.discount_rest(path, t, span)?;
             let next = &self.work[0];
             if (self.functions.iter().zip(next)).any(|(function, &g)| function.reports(g)) {
                 let t = self.go_back_to(plain, start, path)?.unwrap_or(t);
@@ -154,6 +158,32 @@ impl Tracker {
         for (function, &g) in self.functions.iter_mut().zip(&*next) {
             if function.evidence < function.response && function.has_left(g) {
                 function.settle(g);
+            }
+        }
+        Ok(())
+    }
+
+    /// A rate that dies away is taken across zero by its error. So one that creeps there gets a band,
+    /// and has crossed only once it leaves that.
+    #[inline]
+    fn discount_rest(&mut self, path: &mut impl Path, t: f64, span: Span) -> Result<(), Error> {
+        for index in 0..self.functions.len() {
+            let (function, [next, _, _, other, ..]) = (&mut self.functions[index], &mut self.work);
+            if !self.thorough || function.band.is_some() || !function.reports(next[index]) {
+                continue;
+            }
+            let age = (t - function.last.map_or(self.outset, |last| last.t)).abs();
+            let slope = ((next[index] - self.g[index]) / (t - self.t)).abs();
+            let creeps = slope * age < CREEP * function.reach;
+            if !creeps || !path.at_rest(t, other)? || other[index] != 0.0 {
+                continue;
+            }
+            // Short steps make a rate no worse than those that its own decay would allow.
+            let step = span.size.abs().max(CREEP * age);
+            path.noise(t, step, next, other)?;
+            let (noise, setback) = (0.5 * other[index], 0.0);
+            if slope * step < 8.0 * noise && noise < function.reach {
+                (function.band, function.reach) = (Some(Band { noise, setback }), 0.0);
             }
         }
         Ok(())

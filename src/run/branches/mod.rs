@@ -251,6 +251,7 @@ impl Branches {
             let jumps = switch.kinds.meets(Kinds::JUMPS) && view.residual_jumps(stop, length)?;
             // Derivatives may jump where the residual does not.
             let matters = self.derivatives
+                && switch.kinds != Kinds::FLANKS
                 && (stuck || span.count == 0 || passed > 0 || switch.kinds != Kinds::STATE_KINKS);
             let unsampled = (from - self.last_switch).abs() < 0.25 * (switch.before - from).abs();
             if ahead < 0.0 && unsampled && view.misses_something(from, switch.before)? {

@@ -155,7 +155,7 @@ impl ActiveRun {
             .check_finite(options)
             .inspect_err(|_| self.abandon())?;
         if options.safeguards() && (finality != Finality::Unseen || flag != Flag::Success) {
-            let reviewed = self.review_row(problem, flag, finality);
+            let reviewed = self.review_row(problem, flag, finality, aim);
             // The tracker has passed the root, so a run that just went on would lose it.
             if let (Err(error), Flag::RootReturn, Stage::Stepping) = (&reviewed, flag, self.stage) {
                 self.owed = Some(Arrival { t, flag });

@@ -7,6 +7,7 @@ mod ladder;
 mod repair;
 mod restart;
 mod review;
+mod runaway;
 mod suspension;
 
 use std::sync::Arc;
@@ -27,6 +28,7 @@ use super::settler::Settler;
 use super::stepper::Stepper;
 use super::watch::Watch;
 use crate::audit::{Magnitude, Pace};
+use crate::diagnose::Redundancy;
 use crate::error::{Error, ErrorKind};
 use crate::events::Stops;
 use crate::memory::OutOfMemory;
@@ -52,6 +54,7 @@ pub(super) struct ActiveRun {
     ladder: Ladder,
     pace: Pace,
     magnitude: Magnitude,
+    redundancy: Redundancy,
     /// The time from which the user last started it.
     pub start: f64,
     /// That, or the time from which it was resumed.
@@ -60,8 +63,6 @@ pub(super) struct ActiveRun {
     cut_step: Option<f64>,
     /// An event at which it stands, and that an error has kept from the user or the handler.
     pub owed: Option<Arrival>,
-    /// From the start to its latest target.
-    way: f64,
     /// The steps since it last came to rest, those that a repair has taken back included.
     leg_steps: u64,
     /// Tolerances that replace those of the settings, for this run.
@@ -111,11 +112,11 @@ impl ActiveRun {
             ladder: Ladder::default(),
             pace: Pace::default(),
             magnitude: Magnitude::default(),
+            redundancy: Redundancy::default(),
             start: 0.0,
             outset: 0.0,
             cut_step: None,
             owed: None,
-            way: 0.0,
             leg_steps: 0,
             tolerances: None,
         })

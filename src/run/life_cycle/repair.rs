@@ -66,15 +66,21 @@ impl ActiveRun {
         Recovery::note(&mut self.stepper.recoveries, t, trouble.into(), remedy);
     }
 
+    /// Follows an alarm on the way to `aim`.
     #[cold]
-    pub(super) fn repair(&mut self, problem: &mut Checked<'_>, alarm: Alarm) -> Result<(), Error> {
+    pub(super) fn repair(
+        &mut self,
+        problem: &mut Checked<'_>,
+        alarm: Alarm,
+        aim: f64,
+    ) -> Result<(), Error> {
         let (options, direction) = (problem.options, self.direction.unwrap_or(1.0));
         let trust = self.lower_trust(alarm.fault, problem);
         let missed_more = alarm.fault == Fault::Skipped && {
             let width = self.consult(problem, |guard, scene, _| guard.width_at(scene, alarm.t))?;
             (self.guard.comb).learn(
                 (alarm.t, width),
-                self.way,
+                (aim - self.start).abs(),
                 options.team.global_len(self.stepper.len()),
             )?
         };
@@ -99,10 +105,19 @@ impl ActiveRun {
                     _ => "with the crate's own Jacobian and linear solver",
                 }
             }
-            (Fault::Unconverged, None) => "with a new matrix",
+            (Fault::Unconverged, None) => {
+                // The same steps would meet the same fate.
+                let (tries, way) = (self.repairs.tries as i32, alarm.t - from);
+                self.ladder.first_step = (tries > 0).then(|| way * 0.8_f64.powi(tries));
+                "with a new matrix"
+            }
             (Fault::Skipped, None) => {
                 self.repairs.halt = Some(alarm.t);
                 "and ended a step there"
+            }
+            (Fault::Straddled, None) => {
+                self.ladder.first_step = Some(alarm.t - from);
+                "with short steps"
             }
             (Fault::Untested, None) => {
                 let verdict = &self.guard.inspector.verdict;
@@ -122,7 +137,9 @@ impl ActiveRun {
             return None;
         }
         self.repairs.unconverged += 1;
-        let is_poor = std::mem::take(&mut self.guard.inspector.has_poor_matrix);
+        let inspector = &mut self.guard.inspector;
+        let is_poor = std::mem::take(&mut inspector.has_poor_matrix)
+            | std::mem::take(&mut inspector.doubts_differences);
         if self.repairs.unconverged < MATRIX_ALARMS && !is_poor {
             return None;
         }
@@ -140,16 +157,23 @@ impl ActiveRun {
         !plan.is_fallible() && plan.trust < Trust::Careful && !problem.system.provided().model
     }
 
+    pub(super) fn refine(&mut self, tolerances: Tolerances, options: &Options) {
+        self.refine_for(
+            "values that matter lay below the default `atol`",
+            tolerances,
+            options,
+        );
+    }
+
     /// Begins again from the barrier with a smaller `atol`, which the next call of `advance` must get.
     #[cold]
-    pub(super) fn refine(&mut self, tolerances: Tolerances, options: &Options) {
+    pub(super) fn refine_for(&mut self, trouble: &str, tolerances: Tolerances, options: &Options) {
         let (t, atol) = (
             self.stepper.span().end,
             tolerances.smallest_atol(&options.team),
         );
         self.tolerances = Some(tolerances.into());
         self.rewind(true);
-        let trouble = "values that matter lay below the default `atol`";
         self.note(
             t,
             trouble,
@@ -162,6 +186,7 @@ fn describe(alarm: Alarm, options: &Options) -> String {
     let cause = match alarm.fault {
         Fault::Unconverged => "Newton's method had only seemed to converge",
         Fault::Skipped => "a step had skipped something",
+        Fault::Straddled => "the equations jumped within a step",
         Fault::Untested => "the error test left it out",
     };
     let variable = (alarm.offence.variable).describe("variable", |j| options.names.entry("y", j));

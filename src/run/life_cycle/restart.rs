@@ -76,6 +76,7 @@ impl ActiveRun {
     pub(super) fn commit(&mut self) {
         self.guard.commit();
         self.guard.inspector.verdict.forget_indices();
+        self.guard.strays.forget();
     }
 
     /// Restarts from a state of the user's, from which the run may go either way.

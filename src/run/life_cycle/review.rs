@@ -4,6 +4,8 @@ use super::ladder::Hitch;
 use super::repair::doubt;
 use super::{ActiveRun, Finality};
 use crate::audit::Slowness;
+use crate::autodiff::Point;
+use crate::derivatives::Differencing;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
 use crate::memory;
@@ -50,8 +52,7 @@ impl ActiveRun {
         if is_new {
             self.guard.comb.note_step(span.size, span.next);
         }
-        self.way = (aim - self.start).abs();
-        let spacing = self.guard.comb.spacing(self.way);
+        let spacing = self.guard.comb.spacing((aim - self.start).abs());
         let is_due = self.guard.is_due(&self.stepper, end, is_new);
         if is_due && self.review_step(problem, (end, aim), is_new)? {
             return Ok(true);
@@ -63,7 +64,7 @@ impl ActiveRun {
         match self.consult(problem, |guard, scene, _| {
             guard.probe(scene, stretch, spacing)
         })? {
-            Some(alarm) => self.repair(problem, alarm).map(|()| true),
+            Some(alarm) => self.repair(problem, alarm, aim).map(|()| true),
             None => Ok(false),
         }
     }
@@ -79,12 +80,18 @@ impl ActiveRun {
             guard.review(scene, roots, end, is_new)
         })?;
         if let Some(alarm) = found {
-            return self.repair(problem, alarm).map(|()| true);
+            return self.repair(problem, alarm, aim).map(|()| true);
         }
         if !is_new {
             return Ok(false);
         }
+        if self.review_signs(problem)? {
+            return Ok(true);
+        }
         let (given, team) = (problem.tolerances, &problem.options.team);
+        if self.stepper.steps() == 1 && problem.options.linsolver.is_krylov() {
+            self.check_equations(problem)?;
+        }
         if self.stepper.steps() == 1 && self.outset == self.start {
             let (n, (y0, yp0)) = (
                 self.len() - problem.options.hidden,
@@ -108,13 +115,38 @@ impl ActiveRun {
                 return Ok(true);
             }
         }
-        self.magnitude.observe(self.stepper.state().0, team);
+        self.magnitude.observe(self.stepper.state().0, given, team);
         let Some(tolerances) = self.magnitude.after_growth(given) else {
             return Ok(false);
         };
         self.tolerances = Some(tolerances.into());
         self.rewind(false);
         Ok(true)
+    }
+
+    /// Ends a run whose equations do not determine it.
+    #[cold]
+    fn check_equations(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
+        let (options, span, (y, yp)) = (problem.options, self.stepper.span(), self.stepper.state());
+        // Rewritten equations have been examined already, and a rank has only some of the rows.
+        if options.rewritten || options.team.is_shared() {
+            return Ok(());
+        }
+        let (t, p, fresh) = (span.end, &options.params, &mut self.euler.fresh);
+        let at = (Point { t, y, yp, p }, span.size);
+        let Some(finding) =
+            self.redundancy
+                .find((&mut self.guard.inspector.screen, fresh), problem, at)?
+        else {
+            return Ok(());
+        };
+        self.rewind(true);
+        self.abandon();
+        let message = format!(
+            "the values from t = {} on are in doubt: the equations have more than one solution",
+            Number(self.t())
+        );
+        Err(Error::new(ErrorKind::Unreliable, message).with_findings(vec![finding]))
     }
 
     /// Audits the state, which the user is about to get.
@@ -124,6 +156,7 @@ impl ActiveRun {
         problem: &mut Checked<'_>,
         flag: Flag,
         finality: Finality,
+        aim: f64,
     ) -> Result<bool, Error> {
         let (t, is_end) = (
             self.t(),
@@ -136,11 +169,14 @@ impl ActiveRun {
             false => guard.audit_row(scene, finality == Finality::Firm),
         })?;
         if let Some(alarm) = found {
-            return self.repair(problem, alarm).map(|()| true);
+            return self.repair(problem, alarm, aim).map(|()| true);
         }
         if finality == Finality::Last && self.guard.barrier().state.t == self.outset {
-            self.magnitude
-                .observe(self.stepper.state().0, &problem.options.team);
+            self.magnitude.observe(
+                self.stepper.state().0,
+                problem.tolerances,
+                &problem.options.team,
+            );
             if let Some(tolerances) = self.magnitude.for_whole_run(problem.tolerances) {
                 self.refine(tolerances, problem.options);
                 return Ok(true);
@@ -215,7 +251,14 @@ impl ActiveRun {
             None => (leg.target - t).abs() / (100.0 * options.step_limit() as f64),
             Some(_) => 0.0,
         };
-        let Some(slowness) = self.pace.judge(t, self.stepper.failures(), least) else {
+        let slowness = self.pace.judge(t, self.stepper.failures(), least);
+        // Differences that make Newton's method fail can also make it idle, and the audit's would agree.
+        let struggles = self.pace.newton_struggles && !options.linsolver.is_krylov();
+        self.guard.inspector.doubts_differences = struggles && !problem.system.provided().model;
+        if self.guard.inspector.doubts_differences {
+            self.euler.fresh.differencing = Differencing::Careful;
+        }
+        let Some(slowness) = slowness else {
             return Ok(false);
         };
         match is_new {

@@ -1,0 +1,149 @@
+//! Finding an equation that is missing or repeated, before any failure.
+//!
+//! A direct solver fails on such a system. A Krylov method returns one of its many solutions.
+
+use super::sampler::{Budget, Sampler};
+use super::{MAX_CALLS, MAX_PATTERN_ENTRIES, partials, singular};
+use crate::audit::Screen;
+use crate::autodiff::{Point, Weights, scatter};
+use crate::derivatives::increments;
+use crate::error::Error;
+use crate::finding::Finding;
+use crate::linear::Fresh;
+use crate::memory;
+use crate::problem::{Checked, Refusal};
+use crate::structure::SparseMatrix;
+
+/// Of a move, as a share of its variable. It is large, so that the change of a residual has many digits.
+const MOVE: f64 = 1e-3;
+/// Ratios of changes that differ by a smaller share are one.
+const ALIKE: f64 = 1e-9;
+/// A matrix that answers a small residual with this many moves may be singular.
+const WEAK: f64 = 1e4;
+/// The most pairs of equations that are compared entry by entry.
+const MAX_PAIRS: usize = 16;
+
+#[derive(Default)]
+pub(crate) struct Redundancy {
+    moves: Vec<f64>,
+    /// Of the residual, under the first of two moves.
+    change: Vec<f64>,
+    /// For each equation, the bits of the ratio of its changes, with its index in place of the last.
+    keys: Vec<u64>,
+}
+
+impl Redundancy {
+    /// Looks at the end of a step of the signed size `step`. In a large system, it finds only an equation
+    /// that is void, or a multiple of another.
+    pub fn find(
+        &mut self,
+        (screen, fresh): (&mut Screen, &mut Fresh),
+        problem: &mut Checked<'_>,
+        (at, step): (Point<'_>, f64),
+    ) -> Result<Option<Finding>, Error> {
+        let largest = increments::largest(at.y);
+        let least = MOVE * if largest > 0.0 { largest } else { 1.0 };
+        memory::refill(
+            &mut self.moves,
+            at.y.iter().map(|y| MOVE * least.max(y.abs())),
+        )?;
+        if !screen.evaluate(problem, at)?
+            || !screen.try_move(problem, (at, step), &self.moves, 0)?
+        {
+            return Ok(None);
+        }
+        memory::refill(&mut self.change, screen.last_move().1.iter().copied())?;
+        let found = if at.y.len() <= singular::MAX_DIM {
+            self.among_few((screen, fresh), problem, at, step)
+        } else if screen.try_move(problem, (at, step), &self.moves, 1)? {
+            self.among_many((screen, fresh), problem, at, step)
+        } else {
+            Ok(None)
+        };
+        match Refusal::if_fatal(found) {
+            Err(error) if problem.options.team.can_do_without(&error) => Ok(None),
+            found => found.map(Option::flatten),
+        }
+    }
+
+    fn among_few(
+        &mut self,
+        (screen, fresh): (&Screen, &mut Fresh),
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        step: f64,
+    ) -> Result<Option<Finding>, Refusal> {
+        let (b, options) = (&mut self.change, problem.options);
+        (b.iter_mut().enumerate()).for_each(|(i, b)| *b *= scatter(i, 2));
+        let is_modest = |(x, moved): (&f64, &f64)| x.abs() < WEAK * moved;
+        if fresh.factor(problem, at, screen.residual(), step)?
+            && fresh.solve(b, 1e-2, options)?
+            && b.iter().zip(&self.moves).all(is_modest)
+        {
+            return Ok(None);
+        }
+        let budget = Budget {
+            calls: MAX_CALLS,
+            entries: options.limits.matrix_entries().min(MAX_PATTERN_ENTRIES),
+            forgives_errors: true,
+        };
+        let sampler = &mut Sampler::new(problem.reborrow(), at, budget)?;
+        let seen = partials::dependencies(sampler)?;
+        Ok(singular::numerical(sampler, seen, step.recip())?)
+    }
+
+    fn among_many(
+        &mut self,
+        (screen, fresh): (&Screen, &mut Fresh),
+        problem: &mut Checked<'_>,
+        at: Point<'_>,
+        step: f64,
+    ) -> Result<Option<Finding>, Refusal> {
+        let (n, first, second) = (at.y.len(), &self.change, screen.last_move().1);
+        let (ratio, mask) = (
+            |i: usize| first[i] / second[i],
+            n.next_power_of_two() as u64 - 1,
+        );
+        memory::refill(
+            &mut self.keys,
+            (0..n).map(|i| ratio(i).to_bits() & !mask | i as u64),
+        )?;
+        self.keys.sort_unstable();
+        // An equation that nothing moves is paired with itself.
+        let void = (0..n).filter(|&i| first[i] == 0.0 && second[i] == 0.0);
+        let neighbours =
+            (self.keys.windows(2)).map(|keys| [0, 1].map(|k| (keys[k] & mask) as usize));
+        let gap = |&[a, b]: &[usize; 2]| (ratio(a) / ratio(b) - 1.0).abs();
+        // Of very many ratios, some are close by chance.
+        let closest = ALIKE.min(0.01 / (n as f64).powi(2)).max(4.0 * f64::EPSILON);
+        let twins = neighbours.filter(|pair| gap(pair) <= closest);
+        let suspects: Vec<_> = void.map(|i| [i, i]).chain(twins).take(MAX_PAIRS).collect();
+        if suspects.is_empty() {
+            return Ok(None);
+        }
+        let (names, weights) = (
+            &problem.options.names,
+            Weights::Iteration { cj: step.recip() },
+        );
+        let matrix = fresh.evaluate(problem, at, screen.residual(), weights)?;
+        for [a, b] in suspects {
+            let (a, b) = (a.min(b), a.max(b));
+            let used = memory::indices(n, |j| matrix.get(a, j) != 0.0 || matrix.get(b, j) != 0.0)?;
+            if a == b && used.is_empty() {
+                return Ok(Some(singular::finding(vec![a], used, true, names)));
+            } else if a != b && are_proportional(matrix, [a, b], &used) {
+                return Ok(Some(singular::finding(vec![a, b], used, false, names)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn are_proportional(matrix: &SparseMatrix, [a, b]: [usize; 2], columns: &[usize]) -> bool {
+    let ratio = |&j: &usize| matrix.get(a, j) / matrix.get(b, j);
+    let first = columns.first().map_or(f64::NAN, ratio);
+    first.is_normal()
+        && columns
+            .iter()
+            .all(|j| (ratio(j) / first - 1.0).abs() < 1e-6)
+}
