@@ -10,7 +10,7 @@ use std::ptr;
 
 use super::sys::*;
 
-/// In units of the tolerance. It is too small to keep a step from doubling.
+/// The floor, in units of the tolerance. It is too small to keep a step from doubling.
 pub(crate) const CALM_ERROR: f64 = 1e-2;
 
 pub(super) struct OrderVote {

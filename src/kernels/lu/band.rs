@@ -53,7 +53,8 @@ impl BandLu {
         Ok(())
     }
 
-    /// Overwrites `b` with the solution. `a` is as `factor` left it.
+    /// Overwrites `b` with the solution. `a` is as the latest `factor` left it, since a wide L is read
+    /// from the panels of that call.
     pub fn solve(&mut self, a: &[f64], b: &mut [f64]) {
         self.check_storage(a);
         let (isa, layout, offsets, heights) =

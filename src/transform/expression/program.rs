@@ -27,7 +27,7 @@ struct Instruction {
 }
 
 impl Instruction {
-    /// The same without the work on zeros and ones.
+    /// The same without the work on zeros and ones. One factor must be 1, unless it only scales `b`.
     fn simplified(self) -> Operation {
         let [a, b, c] = self.cells;
         match (self.function, self.factors) {

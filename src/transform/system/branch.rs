@@ -81,7 +81,7 @@ impl Branch {
         })
     }
 
-    /// The places of the entries, and the program that gives their values.
+    /// The pattern, and the program that gives its values in that order.
     pub fn iteration_matrix(
         &mut self,
         addresses: &Addresses,

@@ -11,7 +11,7 @@ use crate::memory::{self, OutOfMemory};
 
 /// A pivot is at least this share of the largest entry left in its column.
 const SHARE: f64 = 0.1;
-/// No row or column of a thin pattern gets longer.
+/// A row or column this long marks a pattern as not thin. It is tested only where a list needs room.
 const MAX_LEN: u32 = 64;
 /// Pivots with more products than this count as equal.
 const MAX_COST: usize = 255;

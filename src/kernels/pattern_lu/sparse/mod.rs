@@ -1,8 +1,9 @@
 //! Sparse factorisations, and the choice among them.
 //!
 //! All start from a minimum degree ordering of A + Aᵀ. Where that leaves short columns, [`ColumnLu`]
-//! works entry by entry and keeps its pivots. Where it leaves dense blocks, as on a mesh,
-//! [`FrontalLu`] works on those. It cannot look far for a pivot, so [`GeneralLu`] stands behind it.
+//! works entry by entry and keeps its pivots; on a thin pattern it tries Markowitz's first, in an
+//! order of their own. Where the ordering leaves dense blocks, as on a mesh, [`FrontalLu`] works on
+//! those. It cannot look far for a pivot, so [`GeneralLu`] stands behind it.
 
 mod columns;
 mod front;

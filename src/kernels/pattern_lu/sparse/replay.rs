@@ -192,7 +192,7 @@ impl Replay {
                 // The rows of U are in the order of a solve, which goes backwards.
                 row -= right;
                 // SAFETY: `new` sized `places` and U by the runs, and every place is one that it has
-                // written to in `values`, or 0.
+                // written to in `values`, or 0. With a step, `values` holds at least its pivot.
                 small &= unsafe { eliminate(values, self.places.get_unchecked(at..), row, below, right) };
                 at += 1 + below * (1 + right);
             });
