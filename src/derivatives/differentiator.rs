@@ -20,7 +20,7 @@ pub(crate) enum Differencing {
 #[derive(Default)]
 pub(crate) struct Differentiator {
     pub differencing: Differencing,
-    /// Whether differences may keep the entries off the diagonal, for as long as a test bears those out.
+    /// Whether an evaluation may keep the entries off the diagonal, for as long as a test bears those out.
     pub is_thrifty: bool,
     jacobian: Option<SparseJacobian>,
     increments: Vec<f64>,
@@ -130,6 +130,12 @@ impl Differentiator {
         let matrix = ensure_matrix(&mut self.jacobian, problem.options, at.y.len(), || {
             SparseJacobian::traced(model, at, max_entries)
         })?;
+        if let Weights::Iteration { cj } = weights
+            && self.is_thrifty
+            && matrix.renew_exactly(model, at, cj)?
+        {
+            return Ok(true);
+        }
         Ok(matrix
             .exact(model, at, weights)?
             .first_non_finite()
@@ -172,7 +178,7 @@ impl Differentiator {
         })
         .and_then(|jacobian| {
             let is_renewed =
-                self.is_thrifty && !careful && jacobian.renew_diagonal(&mut residual, of)?;
+                self.is_thrifty && !careful && jacobian.renew_by_differences(&mut residual, of)?;
             Ok(is_renewed || jacobian.differences(&mut residual, of, careful)?)
         });
         match update {

@@ -9,6 +9,7 @@ pub(crate) mod increments;
 mod iteration_matrix;
 mod probing;
 mod quotients;
+mod renewal;
 mod source;
 mod sparse_jacobian;
 mod stencil;

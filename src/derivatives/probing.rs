@@ -78,6 +78,9 @@ impl Trial {
         at: Point,
         step: impl Fn(usize) -> [f64; 2],
     ) -> Result<bool, Failure> {
+        if self.y.len() != at.y.len() || self.r.len() != at.y.len() {
+            self.load(at)?;
+        }
         let moved = self.y.iter_mut().zip(&mut self.yp);
         for (j, ((y, yp), base)) in moved.zip(at.y.iter().zip(at.yp)).enumerate() {
             let [dy, dyp] = step(j);

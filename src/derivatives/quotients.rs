@@ -9,8 +9,6 @@ use crate::structure::{Colouring, Entries, Pattern, SparseMatrix};
 
 /// A row that is mispredicted by less than this share is as good as differences get.
 const ACCURACY: f64 = 1e-6;
-/// And one that is mispredicted by less than this shows little but their rounding.
-const ROUNDING: f64 = 1e-7;
 /// A misprediction up to this multiple of the row's measured curvature is put down to that.
 const CURVATURE_MARGIN: f64 = 16.0;
 /// How many of the worst rows are examined one at a time.
@@ -73,10 +71,8 @@ struct Suspect {
 /// The workspace of difference quotients.
 #[derive(Default)]
 pub(super) struct Differences {
-    trial: Trial,
+    pub trial: Trial,
     products: Vec<[f64; 2]>,
-    /// Where the values of the diagonal lie.
-    diagonal: Vec<usize>,
     suspects: Vec<Suspect>,
     audited: Vec<bool>,
     unrelated: Vec<bool>,
@@ -115,58 +111,6 @@ impl Differences {
                 .map(|hides| !hides));
         }
         Ok(Some(explained))
-    }
-
-    /// Brings a matrix that `fill` has left up to date in two calls, if only its diagonal has changed. A
-    /// step in all columns gives that, and the matrix must then predict another. If it does not, it is
-    /// spoilt and the answer is `false`.
-    pub fn renew_diagonal(
-        &mut self,
-        matrix: &mut SparseMatrix,
-        residual: &mut TrialFn,
-        of: Quotients,
-    ) -> Result<bool, Failure> {
-        let n = matrix.pattern.dim();
-        let steps = |j| {
-            [
-                of.increments[j],
-                of.increments[j] * (2.0 * scatter(j, 0) - 1.0),
-            ]
-        };
-        if self.products.len() != n {
-            refill(&mut self.products, iter::repeat_n([0.0; 2], n))?;
-        }
-        let unexplained = &mut self.products[..];
-        for side in 0..2 {
-            if !self
-                .trial
-                .displace(residual, of.at, |j| of.weights.times(j, steps(j)[side]))?
-            {
-                return Ok(false);
-            }
-            for ((change, new), old) in unexplained.iter_mut().zip(&self.trial.r).zip(of.r0) {
-                change[side] = new - old;
-            }
-        }
-        let places = &mut self.diagonal;
-        if places.len() != n {
-            let place = |j| matrix.pattern.position(j, j).expect("the pattern has it");
-            refill(places, (0..n).map(place))?;
-        }
-        for (j, &place) in places.iter().enumerate() {
-            matrix.values[place] = 0.0;
-            let steps = steps(j);
-            for (row, value) in matrix.column(j) {
-                unexplained[row] = [0, 1].map(|side| unexplained[row][side] - value * steps[side]);
-            }
-        }
-        let mut holds = true;
-        for (j, (&place, &[first, second])) in places.iter().zip(&*unexplained).enumerate() {
-            let (steps, value) = (steps(j), first / of.increments[j]);
-            matrix.values[place] = value;
-            holds &= (second - value * steps[1]).abs() <= ROUNDING * first.abs();
-        }
-        Ok(holds)
     }
 
     /// Looks for an entry that was credited to another column of its colour, in one call if the

@@ -4,7 +4,9 @@ use super::careful::refine_quotients;
 use super::full_rows::FullRows;
 use super::probing::TrialFn;
 use super::quotients::{Differences, Quotients};
-use crate::autodiff::{Differentiable, Failure, Point, Tangents, Weights, trace};
+use super::renewal::{Renewal, shares};
+use crate::autodiff::{Differentiable, Failure, Point, Seed, Tangents, Weights, trace};
+use crate::memory;
 use crate::structure::{Colouring, Pattern, SparseMatrix, TooDense, long_rows};
 
 /// A sparse Jacobian, by automatic derivatives or by differences, at one evaluation per colour.
@@ -14,10 +16,11 @@ pub(crate) struct SparseJacobian {
     /// Whether entries have been added since `new`.
     pub has_grown: bool,
     full_rows: FullRows,
-    /// The evaluations to come before `renew_diagonal` tries, unless there has been none by differences.
-    pause: Option<usize>,
+    renewal: Renewal,
     max_entries: usize,
     tangents: Tangents,
+    /// Whether those still hold the wide numbers of an evaluation in full.
+    is_wide: bool,
     differences: Differences,
 }
 
@@ -45,7 +48,8 @@ impl SparseJacobian {
             colouring: Colouring::ignoring(&pattern, n, long)?,
             matrix: SparseMatrix::zeros(pattern)?,
             has_grown: false,
-            pause: None,
+            is_wide: false,
+            renewal: Renewal::default(),
             max_entries,
             tangents: Tangents::default(),
             differences: Differences::default(),
@@ -69,6 +73,7 @@ impl SparseJacobian {
         at: Point,
         weights: Weights,
     ) -> Result<&SparseMatrix, Failure> {
+        self.is_wide = true;
         let fill =
             |me: &mut Self| (me.tangents).fill((&mut me.matrix, &me.colouring), model, at, weights);
         if !fill(self)? {
@@ -89,6 +94,7 @@ impl SparseJacobian {
             swept => swept?,
         }
         self.full_rows.store(&mut self.matrix);
+        self.renewal.pause.get_or_insert(0);
         Ok(&self.matrix)
     }
 
@@ -106,36 +112,64 @@ impl SparseJacobian {
             refine_quotients(&mut self.matrix, &self.colouring, residual, of)?;
         }
         self.full_rows.store(&mut self.matrix);
-        self.pause.get_or_insert(0);
+        self.renewal.pause.get_or_insert(0);
         Ok(true)
     }
 
-    /// Evaluates in two calls, if only the diagonal differs from the last `differences`. That is so where
-    /// each equation has one rate, and is linear in its other variables. Else it gives `false`, and no values.
-    pub fn renew_diagonal(
+    /// Tries a [`Renewal`] by differences. Gives `false`, and no values, if more has changed.
+    pub fn renew_by_differences(
         &mut self,
         residual: &mut TrialFn,
         of: Quotients,
     ) -> Result<bool, Failure> {
-        const PAUSE: usize = 4;
-        self.pause = match self.pause {
-            Some(0)
-                if self
-                    .differences
-                    .renew_diagonal(&mut self.matrix, residual, of)? =>
-            {
-                return Ok(true);
-            }
-            Some(0) => Some(PAUSE),
-            pause => pause.map(|left| left - 1),
-        };
-        Ok(false)
+        let trial = &mut self.differences.trial;
+        (self.renewal).attempt(
+            &mut self.matrix,
+            |j| of.increments[j],
+            1e-7,
+            |k, rows| {
+                let step = |j| of.weights.times(j, shares(j)[k] * of.increments[j]);
+                let is_inside = trial.displace(residual, of.at, step)?;
+                for ((row, new), old) in rows.iter_mut().zip(&trial.r).zip(of.r0) {
+                    row[k] = new - old;
+                }
+                Ok(is_inside)
+            },
+        )
+    }
+
+    /// The same by automatic derivatives, for the matrix of Newton's iteration.
+    pub fn renew_exactly(
+        &mut self,
+        model: &dyn Differentiable,
+        at: Point,
+        cj: f64,
+    ) -> Result<bool, Failure> {
+        let (scale, mut step) = (|j: usize| 1.0 + at.y[j].abs(), Vec::new());
+        let holds = (self.renewal).attempt(&mut self.matrix, scale, 1e-13, |k, rows| {
+            memory::refill(&mut step, (0..rows.len()).map(|j| shares(j)[k] * scale(j)))?;
+            let seed = Seed {
+                y: &step,
+                yp: &step,
+                yp_scale: cj,
+                ..Seed::default()
+            };
+            let keep =
+                |_, found: &[f64]| rows.iter_mut().zip(found).for_each(|(row, &x)| row[k] = x);
+            self.tangents
+                .apply(model, at, 1, |_| seed, keep)
+                .map(|()| true)
+        })?;
+        if holds && std::mem::take(&mut self.is_wide) {
+            self.tangents = Tangents::default();
+        }
+        Ok(holds)
     }
 
     /// Makes the next evaluation independent of the earlier ones.
     pub fn forget(&mut self) {
         self.full_rows.forget();
-        self.pause = None;
+        self.renewal.pause = None;
     }
 
     fn by_colours(&mut self, residual: &mut TrialFn, of: Quotients) -> Result<bool, Failure> {

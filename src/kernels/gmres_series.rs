@@ -10,7 +10,7 @@ use crate::team::Team;
 
 const KEPT: usize = 4;
 /// After a solve of fewer iterations, a guess would cost more than it saves.
-const LONG: usize = 6;
+const LONG: usize = 8;
 /// The share of a solve's allowed error that the rounding of its guess may take.
 const ROUNDING_SHARE: f64 = 1e-3;
 

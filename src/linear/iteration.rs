@@ -100,7 +100,7 @@ impl Linear {
             return (self.jacobian).evaluate_lean(problem, self.plan.source, at, step, weights);
         }
         if let Lu::Pattern(solver) = &self.lu {
-            // Beside a factorisation, differences cost too little to be worth saving. And when IDA
+            // Beside a factorisation, a Jacobian costs too little to be worth saving. And when IDA
             // comes back from a failed step, the last matrix may be to blame.
             let advances = (at.t - std::mem::replace(&mut self.evaluated_at, at.t)) * step > 0.0;
             self.jacobian.differentiator.is_thrifty =

@@ -245,7 +245,7 @@ fn a_diagonal_is_renewed_unless_another_entry_has_changed() {
                 increments,
                 weights,
             };
-            let is_renewed = jacobian.renew_diagonal(&mut residual, of).unwrap();
+            let is_renewed = jacobian.renew_by_differences(&mut residual, of).unwrap();
             assert_eq!(is_renewed, holds && pass > 0.0, "{growth}, {mass}");
             if is_renewed {
                 for ((i, j), value) in jacobian.matrix.entries() {
@@ -255,4 +255,22 @@ fn a_diagonal_is_renewed_unless_another_entry_has_changed() {
             assert!(jacobian.differences(&mut residual, of, false).unwrap());
         }
     }
+}
+
+#[test]
+fn an_exact_diagonal_is_renewed_likewise() {
+    let (n, mut jacobian) = (40, on(band(40, 1)));
+    let (before, y) = (vec![0.3; n], ramp(n));
+    jacobian
+        .exact(&Rod, at(&before), Weights::Iteration { cj: 1e6 })
+        .unwrap();
+    assert!(jacobian.renew_exactly(&Rod, at(&y), 10.0).unwrap());
+    for ((i, j), value) in jacobian.matrix.entries() {
+        assert_close(value, rod(&y, i, j, [1.0, 10.0]), 1e-14);
+    }
+    let bent = model!(|_, y, yp, _, r| for i in 0..y.len() {
+        r[i] = yp[i] + y[i.saturating_sub(1)] * (1.0 + 1e-9 * y[i.saturating_sub(1)]);
+    });
+    jacobian.exact(&bent, at(&before), CJ).unwrap();
+    assert!(!jacobian.renew_exactly(&bent, at(&y), 10.0).unwrap());
 }
