@@ -44,6 +44,15 @@ impl Screen {
         self.scale.clear();
     }
 
+    /// Forgets the scales, and lends their memory to `work`.
+    pub fn lend_scales<T>(&mut self, work: impl FnOnce(&mut Self, &mut [Vec<f64>; 2]) -> T) -> T {
+        let mut spare = [&mut self.scale, &mut self.former.0].map(std::mem::take);
+        let outcome = work(self, &mut spare);
+        spare.iter_mut().for_each(Vec::clear);
+        [self.scale, self.former.0] = spare;
+        outcome
+    }
+
     /// Whether some scale has fallen from the one before by far more than the growth of steps explains.
     pub fn has_fallen(&self, step: f64, team: &Team) -> bool {
         let factor = FALL * (step / self.former.1).abs().max(1.0);

@@ -23,40 +23,38 @@ const WEAK: f64 = 1e4;
 /// The most pairs of equations that are compared entry by entry.
 const MAX_PAIRS: usize = 16;
 
-#[derive(Default)]
-pub(crate) struct Redundancy {
-    moves: Vec<f64>,
+/// What the search works with.
+pub(crate) struct Redundancy<'r> {
+    pub screen: &'r mut Screen,
+    pub fresh: &'r mut Fresh,
+    pub moves: &'r mut Vec<f64>,
     /// Of the residual, under the first of two moves.
-    change: Vec<f64>,
-    /// For each equation, the bits of the ratio of its changes, with its index in place of the last.
-    keys: Vec<u64>,
+    pub change: &'r mut Vec<f64>,
+    /// For each equation, the ratio of its changes, with its index in place of the last bits.
+    pub keys: &'r mut Vec<f64>,
 }
 
-impl Redundancy {
+impl Redundancy<'_> {
     /// Looks at the end of a step of the signed size `step`. In a large system, it finds only an equation
     /// that is void, or a multiple of another.
     pub fn find(
         &mut self,
-        (screen, fresh): (&mut Screen, &mut Fresh),
         problem: &mut Checked<'_>,
         (at, step): (Point<'_>, f64),
     ) -> Result<Option<Finding>, Error> {
         let largest = increments::largest(at.y);
         let least = MOVE * if largest > 0.0 { largest } else { 1.0 };
-        memory::refill(
-            &mut self.moves,
-            at.y.iter().map(|y| MOVE * least.max(y.abs())),
-        )?;
-        if !screen.evaluate(problem, at)?
-            || !screen.try_move(problem, (at, step), &self.moves, 0)?
+        memory::refill(self.moves, at.y.iter().map(|y| MOVE * least.max(y.abs())))?;
+        if !self.screen.evaluate(problem, at)?
+            || !self.screen.try_move(problem, (at, step), self.moves, 0)?
         {
             return Ok(None);
         }
-        memory::refill(&mut self.change, screen.last_move().1.iter().copied())?;
+        memory::refill(self.change, self.screen.last_move().1.iter().copied())?;
         let found = if at.y.len() <= singular::MAX_DIM {
-            self.among_few((screen, fresh), problem, at, step)
-        } else if screen.try_move(problem, (at, step), &self.moves, 1)? {
-            self.among_many((screen, fresh), problem, at, step)
+            self.among_few(problem, at, step)
+        } else if self.screen.try_move(problem, (at, step), self.moves, 1)? {
+            self.among_many(problem, at, step)
         } else {
             Ok(None)
         };
@@ -68,17 +66,18 @@ impl Redundancy {
 
     fn among_few(
         &mut self,
-        (screen, fresh): (&Screen, &mut Fresh),
         problem: &mut Checked<'_>,
         at: Point<'_>,
         step: f64,
     ) -> Result<Option<Finding>, Refusal> {
-        let (b, options) = (&mut self.change, problem.options);
+        let (b, options) = (&mut *self.change, problem.options);
         (b.iter_mut().enumerate()).for_each(|(i, b)| *b *= scatter(i, 2));
         let is_modest = |(x, moved): (&f64, &f64)| x.abs() < WEAK * moved;
-        if fresh.factor(problem, at, screen.residual(), step)?
-            && fresh.solve(b, 1e-2, options)?
-            && b.iter().zip(&self.moves).all(is_modest)
+        if self
+            .fresh
+            .factor(problem, at, self.screen.residual(), step)?
+            && self.fresh.solve(b, 1e-2, options)?
+            && b.iter().zip(&*self.moves).all(is_modest)
         {
             return Ok(None);
         }
@@ -94,25 +93,24 @@ impl Redundancy {
 
     fn among_many(
         &mut self,
-        (screen, fresh): (&Screen, &mut Fresh),
         problem: &mut Checked<'_>,
         at: Point<'_>,
         step: f64,
     ) -> Result<Option<Finding>, Refusal> {
-        let (n, first, second) = (at.y.len(), &self.change, screen.last_move().1);
+        let (n, first, second) = (at.y.len(), &self.change, self.screen.last_move().1);
         let (ratio, mask) = (
             |i: usize| first[i] / second[i],
             n.next_power_of_two() as u64 - 1,
         );
         memory::refill(
-            &mut self.keys,
-            (0..n).map(|i| ratio(i).to_bits() & !mask | i as u64),
+            self.keys,
+            (0..n).map(|i| f64::from_bits(ratio(i).to_bits() & !mask | i as u64)),
         )?;
-        self.keys.sort_unstable();
+        self.keys.sort_unstable_by_key(|key| key.to_bits());
         // An equation that nothing moves is paired with itself.
         let void = (0..n).filter(|&i| first[i] == 0.0 && second[i] == 0.0);
         let neighbours =
-            (self.keys.windows(2)).map(|keys| [0, 1].map(|k| (keys[k] & mask) as usize));
+            (self.keys.windows(2)).map(|keys| [0, 1].map(|k| (keys[k].to_bits() & mask) as usize));
         let gap = |&[a, b]: &[usize; 2]| (ratio(a) / ratio(b) - 1.0).abs();
         // Of very many ratios, some are close by chance.
         let closest = ALIKE.min(0.01 / (n as f64).powi(2)).max(4.0 * f64::EPSILON);
@@ -125,7 +123,9 @@ impl Redundancy {
             &problem.options.names,
             Weights::Iteration { cj: step.recip() },
         );
-        let matrix = fresh.evaluate(problem, at, screen.residual(), weights)?;
+        let matrix = self
+            .fresh
+            .evaluate(problem, at, self.screen.residual(), weights)?;
         for [a, b] in suspects {
             let (a, b) = (a.min(b), a.max(b));
             let used = memory::indices(n, |j| matrix.get(a, j) != 0.0 || matrix.get(b, j) != 0.0)?;

@@ -114,7 +114,7 @@ pub(crate) struct KrylovGuard {
     patience: u64,
     team: Team,
     gmres: Gmres,
-    work: [Vec<f64>; 2],
+    work: Vec<f64>,
 }
 
 impl KrylovGuard {
@@ -171,13 +171,14 @@ impl KrylovGuard {
         isa: Isa,
     ) -> Result<bool, Interrupted> {
         self.refresh_gains(system, 2, isa)?;
-        let [error, direction] = &mut self.work;
-        memory::refill(direction, x.iter().zip(system.weights).map(|(x, w)| x * w))?;
-        memory::refill_with_zeros(error, x.len())?;
-        let size = norm(isa, &self.team, direction);
+        let error = &mut self.work;
+        memory::refill(error, x.iter().zip(system.weights).map(|(x, w)| x * w))?;
+        let size = norm(isa, &self.team, error);
         if size.is_normal() {
             combine(error, x, |_, x| x / size);
             system.operators.multiply(error)?;
+        } else {
+            error.fill(0.0);
         }
         combine(error, system.b, |product, b| b - size * product);
         system.weigh(error)?;
@@ -269,13 +270,11 @@ impl KrylovGuard {
             return Ok(());
         }
         self.measured = None;
-        let (n, [direction, product]) = (system.b.len(), &mut self.work);
+        let (n, first, product) = (system.b.len(), self.team.first(), &mut self.work);
         memory::refill_with_zeros(&mut self.gains, n)?;
         memory::refill_with_zeros(product, n)?;
-        memory::refill_with_zeros(direction, n)?;
-        let first = self.team.first();
         for draw in 0..draws {
-            let shares = direction.iter_mut().enumerate();
+            let shares = product.iter_mut().enumerate();
             isa.run(
                 #[inline(always)]
                 || {
@@ -284,9 +283,12 @@ impl KrylovGuard {
                     }
                 },
             );
-            let size = norm(isa, &self.team, direction);
-            direction.iter_mut().for_each(|share| *share /= size);
-            system.apply(direction, product)?;
+            let size = norm(isa, &self.team, product);
+            combine(product, system.weights, |share, weight| {
+                share / (size * weight)
+            });
+            system.operators.multiply(product)?;
+            system.weigh(product)?;
             combine(&mut self.gains, &*product, |gain, moved| {
                 gain.max(size * moved.abs())
             });

@@ -4,7 +4,9 @@ use super::state::{State, Values};
 use super::stepper::Stepper;
 use crate::audit::{Case, Screen, Verdict};
 use crate::autodiff::Point;
+use crate::diagnose::Redundancy;
 use crate::error::Error;
+use crate::finding::Finding;
 use crate::linear::Fresh;
 use crate::memory::{self, OutOfMemory};
 use crate::problem::Checked;
@@ -12,6 +14,8 @@ use crate::team::Place;
 
 /// A row's scale can vanish by chance in one direction, but hardly in this many.
 const DIRECTIONS: u32 = 6;
+/// These are tried before the point is copied and IDA's own errors are read.
+const QUICK_DIRECTIONS: u32 = 3;
 
 /// A row whose residuals are within this factor of harmless ones costs no solve.
 const FAMILIAR: f64 = 8.0;
@@ -78,6 +82,24 @@ impl Inspector {
         self.doubts_differences = false;
     }
 
+    /// Looks for an equation that is missing or repeated at the end of a first step. It borrows what
+    /// the audit of that step will fill.
+    pub fn find_redundancy(&mut self, scene: &mut Scene<'_, '_>) -> Result<Option<Finding>, Error> {
+        let (span, (y, yp)) = (scene.stepper.span(), scene.stepper.state());
+        let (t, p, moves) = (span.end, &scene.problem.options.params, &mut self.tolerance);
+        let at = (Point { t, y, yp, p }, span.size);
+        self.screen.lend_scales(|screen, [change, keys]| {
+            let mut search = Redundancy {
+                screen,
+                fresh: scene.fresh,
+                moves,
+                change,
+                keys,
+            };
+            search.find(scene.problem, at)
+        })
+    }
+
     /// Takes back a part of what honest suspicions have made it overlook.
     pub fn age(&mut self) {
         self.screen.age();
@@ -111,8 +133,13 @@ impl Inspector {
         }
         self.screen.forget_scale();
         fill_tolerances(&mut self.tolerance, problem, at, step)?;
-        self.screen.widen(problem, (at, step), &self.tolerance, 0)?;
-        Ok(Some(self.screen.passes(limit, team)))
+        for direction in 0..QUICK_DIRECTIONS {
+            (self.screen).widen(problem, (at, step), &self.tolerance, direction)?;
+            if self.screen.passes(limit, team) {
+                return Ok(Some(true));
+            }
+        }
+        Ok(Some(false))
     }
 
     #[inline]
@@ -252,7 +279,7 @@ impl Inspector {
         } = scene;
         let (step, leeway) = (step_at(spot, stepper), self.load(stepper, problem, spot)?);
         let (at, tolerance) = (self.point.point(&problem.options.params), &self.tolerance);
-        for direction in 1..DIRECTIONS {
+        for direction in QUICK_DIRECTIONS..DIRECTIONS {
             (self.screen).widen(problem, (at, step), tolerance, direction)?;
             if self
                 .screen

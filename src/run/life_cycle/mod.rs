@@ -28,7 +28,6 @@ use super::settler::Settler;
 use super::stepper::Stepper;
 use super::watch::Watch;
 use crate::audit::{Magnitude, Pace};
-use crate::diagnose::Redundancy;
 use crate::error::{Error, ErrorKind};
 use crate::events::Stops;
 use crate::memory::OutOfMemory;
@@ -54,7 +53,6 @@ pub(super) struct ActiveRun {
     ladder: Ladder,
     pace: Pace,
     magnitude: Magnitude,
-    redundancy: Redundancy,
     /// The time from which the user last started it.
     pub start: f64,
     /// That, or the time from which it was resumed.
@@ -112,7 +110,6 @@ impl ActiveRun {
             ladder: Ladder::default(),
             pace: Pace::default(),
             magnitude: Magnitude::default(),
-            redundancy: Redundancy::default(),
             start: 0.0,
             outset: 0.0,
             cut_step: None,

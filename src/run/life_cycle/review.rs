@@ -4,7 +4,6 @@ use super::ladder::Hitch;
 use super::repair::doubt;
 use super::{ActiveRun, Finality};
 use crate::audit::Slowness;
-use crate::autodiff::Point;
 use crate::derivatives::Differencing;
 use crate::error::{Error, ErrorKind};
 use crate::ffi::flags;
@@ -76,6 +75,9 @@ impl ActiveRun {
         (end, aim): (f64, f64),
         is_new: bool,
     ) -> Result<bool, Error> {
+        if is_new && self.stepper.steps() == 1 && problem.options.linsolver.is_krylov() {
+            self.check_equations(problem)?;
+        }
         let found = self.consult(problem, |guard, scene, roots| {
             guard.review(scene, roots, end, is_new)
         })?;
@@ -89,9 +91,6 @@ impl ActiveRun {
             return Ok(true);
         }
         let (given, team) = (problem.tolerances, &problem.options.team);
-        if self.stepper.steps() == 1 && problem.options.linsolver.is_krylov() {
-            self.check_equations(problem)?;
-        }
         if self.stepper.steps() == 1 && self.outset == self.start {
             let (n, (y0, yp0)) = (
                 self.len() - problem.options.hidden,
@@ -127,17 +126,15 @@ impl ActiveRun {
     /// Ends a run whose equations do not determine it.
     #[cold]
     fn check_equations(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
-        let (options, span, (y, yp)) = (problem.options, self.stepper.span(), self.stepper.state());
+        let options = problem.options;
         // Rewritten equations have been examined already, and a rank has only some of the rows.
         if options.rewritten || options.team.is_shared() {
             return Ok(());
         }
-        let (t, p, fresh) = (span.end, &options.params, &mut self.euler.fresh);
-        let at = (Point { t, y, yp, p }, span.size);
-        let Some(finding) =
-            self.redundancy
-                .find((&mut self.guard.inspector.screen, fresh), problem, at)?
-        else {
+        let found = self.consult(problem, |guard, scene, _| {
+            guard.inspector.find_redundancy(scene)
+        })?;
+        let Some(finding) = found else {
             return Ok(());
         };
         self.rewind(true);
