@@ -3,7 +3,7 @@
 //! Each supernode gathers its entries of the matrix and its children's Schur complements into a
 //! dense front, eliminates its own columns, and leaves a Schur complement on a stack for its parent.
 
-use super::front::Front;
+use super::front::{Front, SLACK};
 use super::panels::{Panels, SPARE};
 use super::stability::Unstable;
 use super::symbolic::MinimumDegree;
@@ -25,8 +25,10 @@ pub(super) struct FrontalLu {
     exchanges: Vec<u32>,
     has_exchanges: bool,
     front: Vec<f64>,
+    scratch: Vec<[f64; 4]>,
     /// The Schur complements that wait for their parents, and whose they are.
     stack: Vec<f64>,
+    top: usize,
     waiting: Vec<usize>,
     solution: Vec<f64>,
 }
@@ -54,8 +56,10 @@ impl FrontalLu {
             panels: Panels::new(&tree)?,
             exchanges: memory::filled(0, n)?,
             has_exchanges: false,
-            front: memory::filled(0.0, largest.saturating_mul(largest))?,
-            stack: memory::with_capacity(tree.stack_len)?,
+            front: memory::filled(0.0, largest * largest + SLACK)?,
+            scratch: memory::filled([0.0; 4], largest + SLACK)?,
+            stack: memory::filled(0.0, tree.stack_len + SLACK)?,
+            top: 0,
             waiting: memory::with_capacity(tree.nodes.len())?,
             solution: memory::filled(0.0, n + SPARE)?,
             tree,
@@ -63,26 +67,21 @@ impl FrontalLu {
     }
 
     pub fn factor(&mut self, matrix: Scaled) -> Result<(), Unstable> {
-        for j in 0..matrix.pattern.dim() {
-            let slots = &self.tree.slots[matrix.pattern.span(j)];
-            for (&slot, (_, value)) in slots.iter().zip(matrix.column(j)) {
-                self.entries[slot as usize] = value;
-            }
+        for (&slot, value) in self.tree.slots.iter().zip(matrix.values()) {
+            self.entries[slot as usize] = value;
         }
-        self.stack.clear();
+        self.top = 0;
         self.waiting.clear();
-        for index in 0..self.tree.nodes.len() {
-            self.assemble(index);
-            let node = &self.tree.nodes[index];
-            let mut front = Front {
-                values: &mut self.front[..node.size() * node.size()],
-                size: node.size(),
-                exchanges: &mut self.exchanges[node.steps()],
-                isa: self.isa,
-            };
-            front.eliminate()?;
-            self.store(index)?;
-        }
+        self.isa.run(
+            #[inline(always)]
+            || {
+                for index in 0..self.tree.nodes.len() {
+                    self.assemble(index);
+                    self.eliminate(index)?;
+                }
+                Ok(())
+            },
+        )?;
         self.has_exchanges = self
             .exchanges
             .iter()
@@ -92,6 +91,7 @@ impl FrontalLu {
     }
 
     /// Sums a supernode's entries of the matrix and its children's Schur complements into `front`.
+    #[inline(always)]
     fn assemble(&mut self, index: usize) {
         let (tree, node) = (&self.tree, &self.tree.nodes[index]);
         let size = node.size();
@@ -107,31 +107,48 @@ impl FrontalLu {
             .rev()
         {
             let places = &tree.places_in_parent[tree.nodes[child].border()];
-            let start = self.stack.len() - places.len() * places.len();
-            for (values, &j) in self.stack[start..].chunks_exact(places.len()).zip(places) {
-                let column = &mut front[j as usize * size..][..size];
-                for (value, &i) in values.iter().zip(places) {
-                    column[i as usize] += value;
+            self.top -= places.len() * places.len();
+            let mut values = &self.stack[self.top..];
+            // Two columns at a time, which share the work of finding the rows.
+            let (pairs, odd) = places.as_chunks::<2>();
+            for &[j, k] in pairs {
+                let (left, right) = front.split_at_mut(k as usize * size);
+                let (left, right) = (&mut left[j as usize * size..][..size], &mut right[..size]);
+                let (first, second);
+                (first, values) = values.split_at(places.len());
+                (second, values) = values.split_at(places.len());
+                for ((&i, first), second) in places.iter().zip(first).zip(second) {
+                    left[i as usize] += first;
+                    right[i as usize] += second;
                 }
             }
-            self.stack.truncate(start);
+            for &j in odd {
+                let column = &mut front[j as usize * size..][..size];
+                places
+                    .iter()
+                    .zip(values)
+                    .for_each(|(&i, value)| column[i as usize] += value);
+            }
         }
     }
 
-    /// Moves an eliminated front to L, U and the stack.
-    fn store(&mut self, index: usize) -> Result<(), Unstable> {
+    /// Turns `front` into its part of L and U, and a Schur complement on the stack.
+    #[inline(always)]
+    fn eliminate(&mut self, index: usize) -> Result<(), Unstable> {
         let node = &self.tree.nodes[index];
-        let (size, width) = (node.size(), node.steps().len());
-        let front = &self.front[..size * size];
-        self.panels.store(index, front, size)?;
-        for j in width..size {
-            self.stack
-                .extend_from_slice(&front[j * size..][width..size]);
-        }
-        if width < size {
+        let (size, len) = (node.size(), node.border().len());
+        let mut front = Front {
+            values: &mut self.front[..size * size + SLACK],
+            size,
+            exchanges: &mut self.exchanges[node.steps()],
+            isa: self.isa,
+        };
+        front.eliminate(&mut self.stack[self.top..], &mut self.scratch)?;
+        self.top += len * len;
+        if len > 0 {
             self.waiting.push(index);
         }
-        Ok(())
+        self.panels.store(index, &self.front, size)
     }
 
     pub fn solve(&mut self, b: &[f64], scales: &[f64], x: &mut [f64]) {

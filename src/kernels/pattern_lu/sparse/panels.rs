@@ -202,8 +202,8 @@ impl Panels {
             .iter()
             .zip((0..panels[0].front_steps as usize).step_by(MAX_WIDTH))
         {
-            let values = [&mut self.lower, &mut self.upper]
-                .map(|all| &mut all[panel.start..][..panel.len()]);
+            let span = panel.start..panel.start + panel.len();
+            let values = [&mut self.lower[span.clone()], &mut self.upper[span]];
             stable &= with_width!(panel.width, W => store_panel::<W>(values, front, size, first));
         }
         if stable { Ok(()) } else { Err(Unstable) }
