@@ -26,6 +26,10 @@ const REPLAY_SIZE: usize = 4;
 /// Markowitz's search may take this many values for each entry of the matrix.
 const THIN_SIZE: usize = 40;
 
+/// The least share of its column's largest entry that Markowitz's pivot has: at first, and once
+/// pivots have turned unstable. Larger ones give more fill, but last longer.
+const THIN_SHARES: [f64; 2] = [0.1, 0.25];
+
 /// The elimination of one column.
 #[derive(Clone, Default)]
 struct ColumnStep {
@@ -99,15 +103,16 @@ impl ColumnLu {
         }
     }
 
-    /// Factors with new pivots.
-    fn factor_afresh(&mut self, matrix: Scaled) -> Result<(), FactorError> {
+    /// Factors with new pivots. `is_repeat` says that earlier ones have turned unstable.
+    fn factor_afresh(&mut self, matrix: Scaled, is_repeat: bool) -> Result<(), FactorError> {
         self.replay = None;
         if self.is_thin {
             (self.lower, self.upper) = Default::default();
             let room = self
                 .max_entries
                 .min(THIN_SIZE * (matrix.pattern.len() + self.steps.len()));
-            self.replay = markowitz::factor(matrix, room)?;
+            let share = THIN_SHARES[usize::from(is_repeat)];
+            self.replay = markowitz::factor(matrix, share, room)?;
             if self.replay.is_some() {
                 return Ok(());
             }
@@ -324,8 +329,9 @@ impl ColumnLu {
 
 impl Factors for ColumnLu {
     fn factor(&mut self, matrix: Scaled) -> Result<(), FactorError> {
-        if !(take(&mut self.has_pivots) && self.refactor(matrix)) {
-            self.factor_afresh(matrix)?;
+        let had_pivots = take(&mut self.has_pivots);
+        if !(had_pivots && self.refactor(matrix)) {
+            self.factor_afresh(matrix, had_pivots)?;
         }
         self.has_pivots = true;
         Ok(())

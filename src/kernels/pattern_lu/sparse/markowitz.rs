@@ -9,17 +9,19 @@ use super::sweep::Pivot;
 use crate::kernels::pattern_lu::factors::Scaled;
 use crate::memory::{self, OutOfMemory};
 
-/// A pivot is at least this share of the largest entry left in its column.
-const SHARE: f64 = 0.1;
 /// A row or column this long marks a pattern as not thin. It is tested only where a list needs room.
 const MAX_LEN: u32 = 64;
 /// Pivots with more products than this count as equal.
 const MAX_COST: usize = 255;
 
 /// The factors, unless the pattern is not thin, they do not fit in `words` values, or no pivots were
-/// stable.
-pub(super) fn factor(matrix: Scaled, words: usize) -> Result<Option<Replay>, OutOfMemory> {
-    match Elimination::new(matrix, words).and_then(|left| left.finish(matrix, words)) {
+/// stable. A pivot is at least `share` of the largest entry left in its column.
+pub(super) fn factor(
+    matrix: Scaled,
+    share: f64,
+    words: usize,
+) -> Result<Option<Replay>, OutOfMemory> {
+    match Elimination::new(matrix, share, words).and_then(|left| left.finish(matrix, words)) {
         Ok(replay) => Ok(replay),
         Err(Halt::Unsuited) => Ok(None),
         Err(Halt::OutOfMemory(refused)) => Err(refused),
@@ -175,6 +177,7 @@ impl Queue {
 }
 
 struct Elimination {
+    share: f64,
     /// The closed entries of a column are in U, or its pivot.
     columns: Lists<Entry>,
     /// The columns of each row.
@@ -186,12 +189,13 @@ struct Elimination {
 }
 
 impl Elimination {
-    fn new(matrix: Scaled, words: usize) -> Result<Self, Halt> {
+    fn new(matrix: Scaled, share: f64, words: usize) -> Result<Self, Halt> {
         let (pattern, n) = (matrix.pattern, matrix.pattern.dim());
         let mut row_lens = memory::filled(0, n)?;
         (pattern.rows().iter()).for_each(|&row| row_lens[row as usize] += 1);
         let max_items = (words / 4).min(1 << 30);
         let mut left = Self {
+            share,
             rows: Lists::new(row_lens.into_iter(), max_items)?,
             columns: Lists::new((0..n).map(|j| pattern.span(j).len()), max_items)?,
             queue: Queue::new(n)?,
@@ -254,7 +258,7 @@ impl Elimination {
                 most
             }
         };
-        let least = SHARE * entries.iter().fold(f64::MIN_POSITIVE, larger);
+        let least = self.share * entries.iter().fold(f64::MIN_POSITIVE, larger);
         // The shortest row, and of those the largest entry.
         let key = |(place, entry): (usize, &Entry)| {
             let span = self.rows.spans[entry.row as usize];

@@ -1,4 +1,4 @@
-//! A triangular solve, as a list of rows that are short.
+//! A triangular solve, as a list of short rows.
 
 use crate::memory::{self, OutOfMemory};
 

@@ -236,6 +236,34 @@ fn large_thin_patterns_stay_thin() {
     }
 }
 
+/// Masses on rods at index 2, whose constraints have no diagonal.
+#[cfg(feature = "sparse")]
+#[test]
+fn a_constrained_chain_stays_thin_as_it_turns() {
+    const LINKS: usize = 300;
+    let mut lu = PatternLu::new(true, Isa::detect(), 1000 * LINKS);
+    for (turn, cj) in [(0.0, 1e6), (0.01, 1e3), (0.02, 1e2), (0.7, 1e2)] {
+        let mut triplets = Vec::new();
+        for (link, axis) in (0..LINKS).flat_map(|link| [(link, 0), (link, 1)]) {
+            let (q, force, push) = (6 * link + axis, 6 * link + 4, 6 * link + 5);
+            let (sin, cos) = (turn * link as f64).sin_cos();
+            triplets.extend([(q, q, cj), (q, q + 2, -1.0), (q + 2, q + 2, cj)]);
+            let (along, across) = [(cos, -sin), (sin, cos)][axis];
+            for (end, sign) in [(Some(q), 1.0), (q.checked_sub(6), -1.0)] {
+                let Some(q) = end else { continue };
+                let both = [(q, push), (q + 2, force)].map(|(i, j)| [(i, j), (j, i)]);
+                triplets.extend(
+                    both.as_flattened()
+                        .iter()
+                        .map(|&(i, j)| (i, j, sign * along)),
+                );
+                triplets.push((force, q, sign * across));
+            }
+        }
+        solved(&mut lu, &Matrix::new(6 * LINKS, triplets));
+    }
+}
+
 #[test]
 fn can_move_to_another_thread() {
     let matrix = Matrix::heat(5);
