@@ -120,7 +120,9 @@ impl FollowerNewton<'_> {
                     let level = |unsolved: &Unsolved| *unsolved.levels.end();
                     cause = cause.into_iter().chain([found]).min_by_key(level);
                 }
-                other => other?,
+                // A singular position is no lock, since the motion goes on beyond it.
+                Ok(()) => cause = None,
+                Err(other) => return Err(other),
             }
             ahead *= 10.0;
         }
