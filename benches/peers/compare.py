@@ -12,7 +12,8 @@ Start this with run.sh. The method:
 - The time is the CPU time of the whole call: set-up, integration, output and freeing. It is the best
   of several rounds that take the peers in turn; only runs of over 0.3 s are timed once. Reading
   or compiling the problem is not timed, nor is writing down a pattern that a solver is given. At
-  index 3, CasADi makes its integrator once, and we make our solver once.
+  index 3, CasADi makes its integrator once, and we make our solver once. Our time includes finding
+  the start and projecting each output; CasADi finds its start once, untimed, and projects nothing.
 - Points that another point of their curve beats in both error and time are dropped. The rest are
   interpolated in log-log at each error level, never extrapolated. A peer's best setting counts.
 """
