@@ -86,9 +86,9 @@ impl Magnitude {
 }
 
 /// The size below which a whole solution loses digits to the `default`: of the first six, those that
-/// `rtol` asks for.
+/// `rtol` asks for and one more.
 fn minute(given: &Tolerances, default: f64) -> f64 {
-    given.rtol.recip().clamp(FEW, 100.0 * FEW) * default
+    (10.0 / given.rtol).clamp(FEW, 100.0 * FEW) * default
 }
 
 /// As much below `size` as the `default` is below a value of 0.001.

@@ -150,8 +150,10 @@ impl KrylovGuard {
 
     /// Whether the last measurement shows that a solve which left this residual is good enough.
     pub fn vouches_for(&mut self, residual: f64, tolerance: f64, cj: f64) -> bool {
+        // Amid failures, a residual of zero may be a breakdown.
+        let is_exact = residual == 0.0 && self.failures == 0;
         let Some(then) = &mut self.measured else {
-            return residual == 0.0;
+            return is_exact;
         };
         then.note_solve(cj);
         let excess = residual * self.amplification * fall(then.cj, cj) / tolerance;
@@ -160,7 +162,7 @@ impl KrylovGuard {
         if vouches {
             self.debt = debt;
         }
-        vouches || residual == 0.0
+        vouches || is_exact
     }
 
     /// Measures the error of the solution `x`, in a handful of products.

@@ -193,7 +193,7 @@ fn the_errors_of_krylov_solves_do_not_add_up() {
 fn a_krylov_solver_is_measured_anew_when_a_clamp_lets_go() {
     assert_right(&[20124, 23780, 30566, 46584, 50003, 51916]);
     // GMRES broke down under a test that rounding cannot meet, and reported a residual of 0.
-    assert_right(&[48110, 90720, 165_955]);
+    assert_right(&[48110, 90720, 165_955, 293_942]);
     // These crawled until they were refused.
     assert_right(&[10679, 33873, 60354, 69440, 77576]);
 }
@@ -211,7 +211,7 @@ fn a_stale_matrix_is_found_after_its_error_has_faded() {
 
 #[test]
 fn the_default_atol_leaves_a_small_solution_its_digits() {
-    assert_right(&[90040]);
+    assert_right(&[90040, 245_162]);
 }
 
 #[test]
