@@ -7,8 +7,8 @@
 use std::mem::take;
 use std::ops::Range;
 
-use super::markowitz;
-use super::replay::{Column, Entry, Replay};
+use super::markowitz::Elimination;
+use super::replay::{Column, Entry, Replay, Workshop};
 use super::stability::{MAX_GROWTH, MAX_MULTIPLIER};
 use super::sweep::Pivot;
 use crate::kernels::pattern_lu::factors::{
@@ -63,6 +63,8 @@ pub(super) struct ColumnLu {
     is_thin: bool,
     /// If there is one, it holds the values of the factors.
     replay: Option<Replay>,
+    workshop: Workshop,
+    markowitz: Elimination,
     /// The column being eliminated.
     work: Vec<f64>,
     nodes: Vec<FillNode>,
@@ -90,6 +92,8 @@ impl ColumnLu {
             has_pivots: false,
             is_thin: false,
             replay: None,
+            workshop: Workshop::default(),
+            markowitz: Elimination::default(),
             work: memory::filled(0.0, n)?,
             nodes: memory::filled(FillNode::default(), n)?,
             path: memory::with_capacity(n)?,
@@ -105,16 +109,26 @@ impl ColumnLu {
 
     /// Factors with new pivots. `is_repeat` says that earlier ones have turned unstable.
     fn factor_afresh(&mut self, matrix: Scaled, is_repeat: bool) -> Result<(), FactorError> {
-        self.replay = None;
+        if let Some(replay) = self.replay.take() {
+            self.workshop.spare = replay;
+        }
         if self.is_thin {
-            (self.lower, self.upper) = Default::default();
-            let room = self
-                .max_entries
-                .min(THIN_SIZE * (matrix.pattern.len() + self.steps.len()));
-            let share = THIN_SHARES[usize::from(is_repeat)];
-            self.replay = markowitz::factor(matrix, share, room)?;
+            let wanted = THIN_SIZE * (matrix.pattern.len() + self.steps.len());
+            // Each search keeps its memory for the next time, unless the other may need the room.
+            let is_tight = self.max_entries / 2 < wanted;
+            if is_tight {
+                (self.lower, self.upper) = Default::default();
+            }
+            let (share, room) = (
+                THIN_SHARES[usize::from(is_repeat)],
+                self.max_entries.min(wanted),
+            );
+            self.replay = (self.markowitz).factor(matrix, share, room, &mut self.workshop)?;
             if self.replay.is_some() {
                 return Ok(());
+            }
+            if is_tight {
+                (self.markowitz, self.workshop) = Default::default();
             }
         }
         self.path.clear();
@@ -123,7 +137,15 @@ impl ColumnLu {
         }
         let size = Self::ENTRY_SIZE * (self.lower.len() + self.upper.len());
         let room = (self.max_entries - size).min(REPLAY_SIZE * size + 8 * self.steps.len());
-        self.replay = Replay::new(matrix.pattern, |k| self.column(k), &self.step_of_row, room)?;
+        let (mut workshop, column) = (take(&mut self.workshop), |k| self.column(k));
+        self.replay = Replay::new(
+            matrix.pattern,
+            column,
+            &self.step_of_row,
+            room,
+            &mut workshop,
+        )?;
+        self.workshop = workshop;
         Ok(())
     }
 

@@ -3,7 +3,9 @@
 //! That needs no diagonal, which constraints lack. Ties go to the column that has waited longest, so
 //! a chain is eliminated from both ends at once. It suits only thin patterns, and gives up on others.
 
-use super::replay::{Column, Entry, Replay};
+use std::iter::repeat_n;
+
+use super::replay::{Column, Entry, Replay, Workshop};
 use super::stability::MAX_GROWTH;
 use super::sweep::Pivot;
 use crate::kernels::pattern_lu::factors::Scaled;
@@ -13,20 +15,6 @@ use crate::memory::{self, OutOfMemory};
 const MAX_LEN: u32 = 64;
 /// Pivots with more products than this count as equal.
 const MAX_COST: usize = 255;
-
-/// The factors, unless the pattern is not thin, they do not fit in `words` values, or no pivots were
-/// stable. A pivot is at least `share` of the largest entry left in its column.
-pub(super) fn factor(
-    matrix: Scaled,
-    share: f64,
-    words: usize,
-) -> Result<Option<Replay>, OutOfMemory> {
-    match Elimination::new(matrix, share, words).and_then(|left| left.finish(matrix, words)) {
-        Ok(replay) => Ok(replay),
-        Err(Halt::Unsuited) => Ok(None),
-        Err(Halt::OutOfMemory(refused)) => Err(refused),
-    }
-}
 
 enum Halt {
     Unsuited,
@@ -49,6 +37,7 @@ struct Span {
 }
 
 /// Short lists in one allocation. One that outgrows its place moves to the end.
+#[derive(Default)]
 struct Lists<T> {
     spans: Vec<Span>,
     pool: Vec<T>,
@@ -56,9 +45,15 @@ struct Lists<T> {
 }
 
 impl<T: Copy + Default> Lists<T> {
-    /// Empty lists with some more room than `lens`.
-    fn new(lens: impl ExactSizeIterator<Item = usize>, max_items: usize) -> Result<Self, Halt> {
-        let (mut spans, mut total) = (memory::with_capacity(lens.len())?, 0);
+    /// Starts over with empty lists that have some more room than `lens`.
+    fn reset(
+        &mut self,
+        lens: impl ExactSizeIterator<Item = usize>,
+        max_items: usize,
+    ) -> Result<(), Halt> {
+        let (Self { spans, pool, .. }, mut total) = (&mut *self, 0);
+        spans.clear();
+        memory::reserve(spans, lens.len())?;
         for len in lens {
             let start = total as u32;
             total += len + len / 2 + 2;
@@ -72,13 +67,11 @@ impl<T: Copy + Default> Lists<T> {
                 limit: total as u32,
             });
         }
-        let mut pool = memory::with_capacity(max_items.min(2 * total))?;
+        pool.clear();
+        memory::reserve(pool, max_items.min(2 * total))?;
         pool.resize(total, T::default());
-        Ok(Self {
-            spans,
-            pool,
-            max_items,
-        })
+        self.max_items = max_items;
+        Ok(())
     }
 
     #[inline(always)]
@@ -131,6 +124,7 @@ impl<T: Copy + Default> Lists<T> {
 }
 
 /// Columns by their cost, and within that in the order in which they were put.
+#[derive(Default)]
 struct Queue {
     /// A ring for each cost: the columns' links, and then those of a head for each ring.
     links: Vec<[u32; 2]>,
@@ -139,13 +133,10 @@ struct Queue {
 }
 
 impl Queue {
-    fn new(columns: usize) -> Result<Self, OutOfMemory> {
-        let links = memory::collected((0..(columns + MAX_COST + 1) as u32).map(|own| [own; 2]))?;
-        Ok(Self {
-            links,
-            columns,
-            lowest: MAX_COST,
-        })
+    fn reset(&mut self, columns: usize) -> Result<(), OutOfMemory> {
+        (self.columns, self.lowest) = (columns, MAX_COST);
+        let links = (0..(columns + MAX_COST + 1) as u32).map(|own| [own; 2]);
+        memory::refill(&mut self.links, links)
     }
 
     #[inline(always)]
@@ -176,7 +167,9 @@ impl Queue {
     }
 }
 
-struct Elimination {
+/// Only its memory lasts from one matrix to the next.
+#[derive(Default)]
+pub(super) struct Elimination {
     share: f64,
     /// The closed entries of a column are in U, or its pivot.
     columns: Lists<Entry>,
@@ -186,36 +179,62 @@ struct Elimination {
     /// For each row, its multiplier in this step, and whether it has one that is yet to be used.
     multipliers: Vec<(f64, bool)>,
     lower: Vec<Entry>,
+    row_lens: Vec<u32>,
+    /// The pivots so far, with their inverses.
+    steps: Vec<(Pivot, f64)>,
+    step_of_row: Vec<u32>,
 }
 
 impl Elimination {
-    fn new(matrix: Scaled, share: f64, words: usize) -> Result<Self, Halt> {
+    /// The factors, unless the pattern is not thin, they do not fit in `words` values, or no pivots
+    /// were stable. A pivot is at least `share` of the largest entry left in its column.
+    pub fn factor(
+        &mut self,
+        matrix: Scaled,
+        share: f64,
+        words: usize,
+        workshop: &mut Workshop,
+    ) -> Result<Option<Replay>, OutOfMemory> {
+        self.share = share;
+        match self
+            .load(matrix, words)
+            .and_then(|()| self.finish(matrix, words, workshop))
+        {
+            Ok(replay) => Ok(replay),
+            Err(Halt::Unsuited) => Ok(None),
+            Err(Halt::OutOfMemory(refused)) => Err(refused),
+        }
+    }
+
+    fn load(&mut self, matrix: Scaled, words: usize) -> Result<(), Halt> {
         let (pattern, n) = (matrix.pattern, matrix.pattern.dim());
-        let mut row_lens = memory::filled(0, n)?;
-        (pattern.rows().iter()).for_each(|&row| row_lens[row as usize] += 1);
+        memory::refill(&mut self.row_lens, repeat_n(0, n))?;
+        (pattern.rows().iter()).for_each(|&row| self.row_lens[row as usize] += 1);
         let max_items = (words / 4).min(1 << 30);
-        let mut left = Self {
-            share,
-            rows: Lists::new(row_lens.into_iter(), max_items)?,
-            columns: Lists::new((0..n).map(|j| pattern.span(j).len()), max_items)?,
-            queue: Queue::new(n)?,
-            multipliers: memory::filled((0.0, false), n)?,
-            lower: Vec::new(),
-        };
+        (self.rows).reset(self.row_lens.iter().map(|&len| len as usize), max_items)?;
+        (self.columns).reset((0..n).map(|j| pattern.span(j).len()), max_items)?;
+        self.queue.reset(n)?;
+        memory::refill(&mut self.multipliers, repeat_n((0.0, false), n))?;
+        memory::refill(&mut self.step_of_row, repeat_n(0, n))?;
+        self.steps.clear();
+        memory::reserve(&mut self.steps, n)?;
         for column in 0..n as u32 {
             for (row, value) in matrix.column(column as usize) {
                 let row = row as u32;
-                left.columns.push(column, Entry { row, value })?;
-                left.rows.push(row, column)?;
+                self.columns.push(column, Entry { row, value })?;
+                self.rows.push(row, column)?;
             }
         }
-        (0..n as u32).for_each(|column| left.queue.put(column, left.best(column).0));
-        Ok(left)
+        (0..n as u32).for_each(|column| self.queue.put(column, self.best(column).0));
+        Ok(())
     }
 
-    fn finish(mut self, matrix: Scaled, words: usize) -> Result<Option<Replay>, Halt> {
-        let n = matrix.pattern.dim();
-        let (mut steps, mut step_of_row) = (memory::with_capacity(n)?, memory::filled(0, n)?);
+    fn finish(
+        &mut self,
+        matrix: Scaled,
+        words: usize,
+        workshop: &mut Workshop,
+    ) -> Result<Option<Replay>, Halt> {
         while let Some(column) = self.queue.first() {
             let (cost, place) = self.best(column);
             // Its rows have grown since it was put.
@@ -225,11 +244,11 @@ impl Elimination {
             }
             self.queue.remove(column);
             let (row, inverse_pivot) = self.eliminate(column, place.ok_or(Halt::Unsuited)?)?;
-            step_of_row[row as usize] = steps.len() as u32;
-            steps.push((Pivot { row, column }, inverse_pivot));
+            self.step_of_row[row as usize] = self.steps.len() as u32;
+            self.steps.push((Pivot { row, column }, inverse_pivot));
         }
         let column = |k: usize| {
-            let (pivot, inverse_pivot) = steps[k];
+            let (pivot, inverse_pivot) = self.steps[k];
             let span = self.columns.spans[pivot.column as usize];
             Column {
                 pivot,
@@ -242,8 +261,9 @@ impl Elimination {
         Ok(Replay::new(
             matrix.pattern,
             column,
-            &step_of_row,
+            &self.step_of_row,
             words - used,
+            workshop,
         )?)
     }
 

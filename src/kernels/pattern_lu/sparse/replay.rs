@@ -4,6 +4,9 @@
 //! its way. So steps that do not wait for each other are put side by side, those of one shape share
 //! an unrolled loop, and indices are checked once, when the lists are made.
 
+use std::iter::repeat_n;
+use std::mem::take;
+
 use super::stability::{MAX_GROWTH, MAX_MULTIPLIER, bounded};
 use super::sweep::{Pivot, Sweep};
 use crate::kernels::pattern_lu::factors::Scaled;
@@ -57,6 +60,7 @@ struct Run {
     right: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Replay {
     runs: Vec<Run>,
     /// L, then U with its rows divided by their pivots, and then for each row its pivot's inverse.
@@ -69,6 +73,18 @@ pub(super) struct Replay {
     places: Vec<u32>,
 }
 
+/// The memory that making a replay takes, which is kept for the next.
+#[derive(Default)]
+pub(super) struct Workshop {
+    /// One that is no longer used, for its lists.
+    pub spare: Replay,
+    steps: Vec<Step>,
+    keys: Vec<u64>,
+    forward: Vec<usize>,
+    order: Vec<usize>,
+    place_of_row: Vec<u32>,
+}
+
 impl Replay {
     /// Takes over the factors that have these columns, unless that needs more memory than `words`
     /// values do. `step_of_row` tells in which column each row has the pivot.
@@ -77,14 +93,25 @@ impl Replay {
         column: impl Fn(usize) -> Column<'f>,
         step_of_row: &[u32],
         words: usize,
+        workshop: &mut Workshop,
     ) -> Result<Option<Self>, OutOfMemory> {
         let n = pattern.dim();
         let step_of = |entry: &Entry| step_of_row[entry.row as usize] as usize;
-        let mut steps = measure(n, &column, step_of)?;
-        let forward = sorted(&steps, |step| step.left)?;
-        let order = sorted(&steps, |step| step.below << 8 | step.right & 0xff)?;
+        let Workshop {
+            spare,
+            steps,
+            keys,
+            forward,
+            order,
+            place_of_row,
+        } = workshop;
+        measure(steps, n, &column, step_of)?;
+        sort(forward, keys, steps, |step| step.left)?;
+        sort(order, keys, steps, |step| {
+            step.below << 8 | step.right & 0xff
+        })?;
         let (mut lower_len, mut upper_len, mut place_count) = (0, 0, 0);
-        for &k in &forward {
+        for &k in &*forward {
             lower_len += steps[k].left as usize;
             steps[k].next_left = lower_len;
         }
@@ -92,15 +119,16 @@ impl Replay {
             steps[k].next_right = upper_len;
             upper_len += steps[k].right as usize;
         }
-        let mut runs: Vec<Run> = Vec::new();
-        for &k in &order {
+        let runs = &mut spare.runs;
+        runs.clear();
+        for &k in &*order {
             let Step { below, right, .. } = steps[k];
             steps[k].next_place = place_count;
             place_count += 1 + below as usize * (1 + right as usize);
             match runs.last_mut() {
                 Some(run) if (run.below, run.right) == (below, right) => run.steps += 1,
                 _ => memory::push(
-                    &mut runs,
+                    runs,
                     Run {
                         steps: 1,
                         below,
@@ -114,13 +142,26 @@ impl Replay {
             return Ok(None);
         }
 
-        let (mut values, mut places) = (
-            memory::filled(0.0, len + n)?,
-            memory::filled(0, place_count)?,
-        );
-        let (mut lower, mut upper) = (memory::filled(0, lower_len)?, memory::filled(0, upper_len)?);
-        let (mut slots, mut place_of_row) =
-            (memory::filled(0, pattern.len())?, memory::filled(0, n)?);
+        let Self {
+            runs,
+            mut values,
+            lower,
+            upper,
+            mut slots,
+            mut places,
+        } = take(spare);
+        let (mut lower_rows, mut lower) = lower.into_lists();
+        let (mut upper_rows, mut upper) = upper.into_lists();
+        memory::refill_with_zeros(&mut values, len + n)?;
+        for (list, len) in [
+            (&mut places, place_count),
+            (&mut lower, lower_len),
+            (&mut upper, upper_len),
+            (&mut slots, pattern.len()),
+            (&mut *place_of_row, n),
+        ] {
+            memory::refill(list, repeat_n(0, len))?;
+        }
         // Backwards, so that each row ends with the unknown that a solve finds last.
         for &k in order.iter().rev() {
             let (own, first) = (column(k), steps[k].next_place);
@@ -167,9 +208,11 @@ impl Replay {
             (Pivot { row, column: row }, steps[k].left)
         };
         let of_upper = |&k: &usize| (column(k).pivot, steps[k].right);
+        memory::refill(&mut lower_rows, forward.iter().map(of_lower))?;
+        memory::refill(&mut upper_rows, order.iter().rev().map(of_upper))?;
         Ok(Some(Self {
-            lower: Sweep::new(forward.iter().map(of_lower), lower)?,
-            upper: Sweep::new(order.iter().rev().map(of_upper), upper)?,
+            lower: Sweep::new(lower_rows, lower),
+            upper: Sweep::new(upper_rows, upper),
             runs,
             values,
             slots,
@@ -218,13 +261,14 @@ impl Replay {
     }
 }
 
-/// The levels and the lengths of the steps.
+/// Finds the levels and the lengths of the steps.
 fn measure<'f>(
+    steps: &mut Vec<Step>,
     n: usize,
     column: impl Fn(usize) -> Column<'f>,
     step_of: impl Fn(&Entry) -> usize,
-) -> Result<Vec<Step>, OutOfMemory> {
-    let mut steps = memory::filled(Step::default(), n)?;
+) -> Result<(), OutOfMemory> {
+    memory::refill(steps, repeat_n(Step::default(), n))?;
     for k in 0..n {
         let (Column { lower, upper, .. }, mut level) = (column(k), steps[k].level);
         for entry in upper {
@@ -239,18 +283,21 @@ fn measure<'f>(
             later.level = later.level.max(level + 1);
         }
     }
-    Ok(steps)
+    Ok(())
 }
 
-/// The steps by level, and within that mostly by shape.
-fn sorted(steps: &[Step], shape: impl Fn(&Step) -> u32) -> Result<Vec<usize>, OutOfMemory> {
-    let mut order = memory::collected(0..steps.len())?;
-    let keys = steps
-        .iter()
-        .map(|step| u64::from(step.level) << 32 | u64::from(shape(step)));
-    let keys = memory::collected(keys)?;
+/// Lists the steps by level, and within that mostly by shape.
+fn sort(
+    order: &mut Vec<usize>,
+    keys: &mut Vec<u64>,
+    steps: &[Step],
+    shape: impl Fn(&Step) -> u32,
+) -> Result<(), OutOfMemory> {
+    let key = |step: &Step| u64::from(step.level) << 32 | u64::from(shape(step));
+    memory::refill(keys, steps.iter().map(key))?;
+    memory::refill(order, 0..steps.len())?;
     order.sort_unstable_by_key(|&k| keys[k]);
-    Ok(order)
+    Ok(())
 }
 
 /// Takes the step whose `places` come first, and whose row of U begins at `row`. Says whether that

@@ -1,7 +1,5 @@
 //! A triangular solve, as a list of short rows.
 
-use crate::memory::{self, OutOfMemory};
-
 /// An equation, and the unknown that it gives.
 #[derive(Clone, Copy)]
 pub(super) struct Pivot {
@@ -9,6 +7,7 @@ pub(super) struct Pivot {
     pub column: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Sweep {
     /// Each with the number of its entries.
     rows: Vec<(Pivot, u32)>,
@@ -17,19 +16,20 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
+    /// Gives up the memory of the lists, for `new`.
+    pub fn into_lists(self) -> (Vec<(Pivot, u32)>, Vec<u32>) {
+        (self.rows, self.columns)
+    }
+
     /// Each row comes with the number of its entries in `columns`.
-    pub fn new(
-        rows: impl ExactSizeIterator<Item = (Pivot, u32)>,
-        columns: Vec<u32>,
-    ) -> Result<Self, OutOfMemory> {
-        let rows = memory::collected(rows)?;
+    pub fn new(rows: Vec<(Pivot, u32)>, columns: Vec<u32>) -> Self {
         let total: usize = rows.iter().map(|&(_, len)| len as usize).sum();
         let pivots = rows.iter().map(|(pivot, _)| pivot.row.max(pivot.column));
         let highest = pivots.max().max(columns.iter().copied().max());
         assert!(
             total == columns.len() && highest.is_none_or(|index| (index as usize) < rows.len())
         );
-        Ok(Self { rows, columns })
+        Self { rows, columns }
     }
 
     /// The number of entries.
