@@ -30,6 +30,8 @@ pub(crate) struct Pace {
     failures: [u64; 2],
     /// The successive windows that crawl.
     crawling: u32,
+    /// The successive windows with many rejections at a low order.
+    trapped: u32,
     /// The successive windows that are too slow, and the time at which they began.
     slow: (u32, f64),
 }
@@ -46,6 +48,13 @@ impl Pace {
     #[inline]
     pub fn is_due(count: u64) -> bool {
         count.is_multiple_of(WINDOW)
+    }
+
+    /// Whether it is time to ask what keeps the run at this `order`. Call it before `judge`.
+    pub fn suspects_a_trap(&mut self, failures: [u64; 2], order: usize) -> bool {
+        let is_stuck = order <= 2 && failures[1] - self.failures[1] >= 25;
+        self.trapped = if is_stuck { self.trapped + 1 } else { 0 };
+        self.trapped >= 2 && self.trapped.is_power_of_two()
     }
 
     /// Ends a window at `t`, with these `failures` since the launch. A run at the `least` speed, in

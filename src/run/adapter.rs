@@ -114,8 +114,7 @@ impl Responder for Adapter<'_> {
             &y[..n],
             &mut weights[..n],
         );
-        (self.work.amendments.loosened.iter())
-            .for_each(|&j| weights[j] *= tolerances.rtol.clamp(1e-12, 1.0));
+        self.work.amendments.apply(tolerances.rtol, y, weights);
         self.work.floors.apply(weights);
         self.check_weights(weights)
     }

@@ -11,11 +11,30 @@ pub(super) struct Amendments {
     pub tested: Vec<usize>,
     /// Variables whose tolerance in Newton's test is divided by `rtol`.
     pub loosened: Vec<usize>,
+    /// A divisor of the tolerance for each variable, or none.
+    pub tightened: Vec<f64>,
 }
 
 impl Amendments {
     pub fn is_empty(&self) -> bool {
-        self.order.is_none() && self.tested.is_empty() && self.loosened.is_empty()
+        self.order.is_none()
+            && self.tested.is_empty()
+            && self.loosened.is_empty()
+            && self.tightened.is_empty()
+    }
+
+    /// Changes the error `weights` of `y`.
+    #[inline]
+    pub fn apply(&self, rtol: f64, y: &[f64], weights: &mut [f64]) {
+        /// No tolerance is tightened below this share of its variable, or of its own size.
+        const FINEST: [f64; 2] = [1e-13, 1e-7];
+        for &j in &self.loosened {
+            weights[j] *= rtol.clamp(1e-12, 1.0);
+        }
+        for ((weight, y), factor) in weights.iter_mut().zip(y).zip(&self.tightened) {
+            let most = (FINEST[0] * y.abs()).recip().min(*weight / FINEST[1]);
+            *weight = (*weight * factor).min(most).max(*weight);
+        }
     }
 
     pub fn leaves_untested(&self, j: usize, options: &Options) -> bool {

@@ -159,3 +159,27 @@ fn hopeless_runs_still_fail_promptly_with_their_cause() {
         Cause::InconsistentStart { equation: 1, .. }
     ));
 }
+
+#[test]
+fn a_current_that_magnifies_errors_does_not_hold_down_the_order() {
+    // A capacitor, a controlled source and a small resistor, driven so as to follow `exact`.
+    let waves = [0.13, 0.3, 0.24];
+    let exact = |t: f64| waves.map(|wave| 1.0 + wave * (5.0 * t).sin());
+    let rates = |t: f64| waves.map(|wave| 5.0 * wave * (5.0 * t).cos());
+    for conductance in [1e3, 1e4, 1e5] {
+        let run = |safeguards| {
+            let builder = Ida::builder(|t, y, yp, r| {
+                let e = [0, 1, 2].map(|i| y[i] - exact(t)[i]);
+                let current = conductance * (e[0] - e[1]);
+                r[0] = 0.5 * (yp[0] - rates(t)[0]) + current - 0.9 * e[2];
+                r[1] = 0.5 * e[1] - current + e[2];
+                r[2] = e[1] - 0.9 * e[0];
+            });
+            let mut solver = (builder.rtol(1e-8).max_steps(3000).safeguards(safeguards)).build()?;
+            solver.solve([0.0, 1.0], exact(0.0), rates(0.0))
+        };
+        assert_eq!(run(false).unwrap_err().kind(), ErrorKind::TooMuchWork);
+        let y = run(true).unwrap().values.y;
+        (0..3).for_each(|i| assert_near(y[[1, i]], exact(1.0)[i], 1e-7));
+    }
+}

@@ -67,6 +67,8 @@ const RUNGS: [Rung; 19] = [
 pub(super) struct Ladder {
     /// For the next launch alone.
     pub first_step: Option<f64>,
+    /// How often tolerances have been tightened to free the order.
+    pub escapes: u32,
     /// The furthest time at which there was trouble, and the rungs used up there.
     furthest: Option<f64>,
     climbed: usize,
@@ -390,7 +392,7 @@ impl ActiveRun {
 }
 
 /// A user who sets a limit on failures or on the step size means the run to end there.
-fn may_recover(hitch: Hitch, options: &Options) -> bool {
+pub(super) fn may_recover(hitch: Hitch, options: &Options) -> bool {
     use flags::*;
     let is_numerical = match hitch {
         Hitch::Failure(code) => matches!(code, IDA_ERR_FAIL | IDA_CONV_FAIL | IDA_CONSTR_FAIL),

@@ -9,6 +9,7 @@ mod restart;
 mod review;
 mod runaway;
 mod suspension;
+mod trap;
 
 use std::sync::Arc;
 

@@ -1,6 +1,6 @@
 //! Where the step loop asks the safeguards. Each call tells whether the run must start afresh.
 
-use super::ladder::Hitch;
+use super::ladder::{Hitch, may_recover};
 use super::repair::doubt;
 use super::{ActiveRun, Finality};
 use crate::audit::Slowness;
@@ -248,7 +248,14 @@ impl ActiveRun {
             None => (leg.target - t).abs() / (100.0 * options.step_limit() as f64),
             Some(_) => 0.0,
         };
-        let slowness = self.pace.judge(t, self.stepper.failures(), least);
+        let (failures, order) = (self.stepper.failures(), self.stepper.probe().last_order());
+        if self.pace.suspects_a_trap(failures, order)
+            && may_recover(Hitch::Slow(Slowness::ErrorCrawl), options)
+            && self.escape_trap(problem)?
+        {
+            return Ok(true);
+        }
+        let slowness = self.pace.judge(t, failures, least);
         // Differences that make Newton's method fail can also make it idle, and the audit's would agree.
         let struggles = self.pace.newton_struggles && !options.linsolver.is_krylov();
         self.guard.inspector.doubts_differences = struggles && !problem.system.provided().model;
