@@ -20,6 +20,9 @@ const MOVE: f64 = 1e-3;
 const ALIKE: f64 = 1e-9;
 /// A matrix that answers a small residual with this many moves may be singular.
 const WEAK: f64 = 1e4;
+/// In a long step, stiff terms hide the rates that tell two equations apart. So a step that is shorter
+/// by this factor is looked at too.
+const SHORTER: f64 = 1e9;
 /// The most pairs of equations that are compared entry by entry.
 const MAX_PAIRS: usize = 16;
 
@@ -88,7 +91,7 @@ impl Redundancy<'_> {
         };
         let sampler = &mut Sampler::new(problem.reborrow(), at, budget)?;
         let seen = partials::dependencies(sampler)?;
-        Ok(singular::numerical(sampler, seen, step.recip())?)
+        Ok(singular::numerical(sampler, seen, SHORTER / step)?)
     }
 
     fn among_many(
@@ -115,27 +118,33 @@ impl Redundancy<'_> {
         // Of very many ratios, some are close by chance.
         let closest = ALIKE.min(0.01 / (n as f64).powi(2)).max(4.0 * f64::EPSILON);
         let twins = neighbours.filter(|pair| gap(pair) <= closest);
-        let suspects: Vec<_> = void.map(|i| [i, i]).chain(twins).take(MAX_PAIRS).collect();
+        let mut suspects: Vec<_> = void.map(|i| [i, i]).chain(twins).take(MAX_PAIRS).collect();
         if suspects.is_empty() {
             return Ok(None);
         }
-        let (names, weights) = (
-            &problem.options.names,
-            Weights::Iteration { cj: step.recip() },
-        );
-        let matrix = self
-            .fresh
-            .evaluate(problem, at, self.screen.residual(), weights)?;
-        for [a, b] in suspects {
-            let (a, b) = (a.min(b), a.max(b));
-            let used = memory::indices(n, |j| matrix.get(a, j) != 0.0 || matrix.get(b, j) != 0.0)?;
-            if a == b && used.is_empty() {
-                return Ok(Some(singular::finding(vec![a], used, true, names)));
-            } else if a != b && are_proportional(matrix, [a, b], &used) {
-                return Ok(Some(singular::finding(vec![a, b], used, false, names)));
+        let (names, mut found) = (&problem.options.names, Vec::new());
+        for cj in [SHORTER / step, step.recip()] {
+            let (residual, weights) = (self.screen.residual(), Weights::Iteration { cj });
+            let matrix = self.fresh.evaluate(problem, at, residual, weights)?;
+            found.clear();
+            for &[a, b] in &suspects {
+                let (a, b) = (a.min(b), a.max(b));
+                let is_used = |j| matrix.get(a, j) != 0.0 || matrix.get(b, j) != 0.0;
+                let used = memory::indices(n, is_used)?;
+                let is_flawed = match a == b {
+                    true => used.is_empty(),
+                    false => are_proportional(matrix, [a, b], &used),
+                };
+                if is_flawed {
+                    found.push(([a, b], used));
+                }
             }
+            suspects = found.iter().map(|(pair, _)| *pair).collect();
         }
-        Ok(None)
+        Ok(found.into_iter().next().map(|([a, b], used)| match a == b {
+            true => singular::finding(vec![a], used, true, names),
+            false => singular::finding(vec![a, b], used, false, names),
+        }))
     }
 }
 

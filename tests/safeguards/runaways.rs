@@ -79,3 +79,16 @@ fn a_variable_that_is_driven_below_zero_is_left_alone() {
     assert!(guarded.values.y[[1, 0]] < -1.0);
     assert_eq!(guarded.values.y, plain.values.y);
 }
+
+#[test]
+fn an_intermediate_that_starts_at_zero_is_repaired_too() {
+    // A → B, and B + B → C, so that B tends to 1/t.
+    for atol in [1e-2, 3e-3] {
+        let builder = Ida::builder(|_, y, yp, r| {
+            r.copy_from_slice(&[yp[0] + y[0], yp[1] - y[0] + y[1] * y[1]])
+        });
+        let mut solver = builder.rtol(1e-2).atol(atol).build().unwrap();
+        let solution = solver.solve([0.0, 1e12], [1.0, 0.0], [-1.0, 1.0]).unwrap();
+        assert_near(solution.values.y[[1, 1]], 1e-12, atol);
+    }
+}

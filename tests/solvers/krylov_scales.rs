@@ -130,3 +130,18 @@ fn the_guard_makes_few_calls_and_counts_them_apart() {
         guarded.stats
     );
 }
+
+#[test]
+fn a_stiff_exchange_at_rest_is_no_repeated_equation() {
+    for (n, rate) in [(2, 1e8), (2, 1e12), (200, 1e12)] {
+        let builder = Ida::builder(move |_, y, yp, r| {
+            (r[0], r[1]) = (yp[0] + rate * (y[0] - y[1]), yp[1] - rate * (y[0] - y[1]));
+            (2..n).for_each(|i| r[i] = yp[i] + y[i] - 1.0);
+        });
+        let mut solver = builder.linsolver(LinSolver::spgmr()).build().unwrap();
+        let solution = solver
+            .solve([0.0, 1e3], vec![1.0; n], vec![0.0; n])
+            .unwrap();
+        assert_eq!(solution.values.y[[1, 0]], 1.0);
+    }
+}

@@ -74,7 +74,8 @@ impl ActiveRun {
         let (strays, barrier) = (&self.guard.strays, &self.guard.barrier().state);
         let name = stray.describe("variable", |j| options.names.entry("y", j));
         let trouble = format!("{name} changed sign below its `atol`, and then grew by itself");
-        let is_too_late = |j: usize| barrier.y[j] * y[j] >= 0.0 || given.atol(j) < 1e-100;
+        let was_seen = |j: usize| barrier.t != self.outset && barrier.y[j] * y[j] > 0.0;
+        let is_too_late = |j: usize| was_seen(j) || given.atol(j) < 1e-100;
         if options.team.holds_at(stray, is_too_late) {
             let (since, t) = (Number(barrier.t), Number(self.stepper.span().end));
             let message = format!(
