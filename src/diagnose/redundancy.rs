@@ -91,7 +91,7 @@ impl Redundancy<'_> {
         };
         let sampler = &mut Sampler::new(problem.reborrow(), at, budget)?;
         let seen = partials::dependencies(sampler)?;
-        Ok(singular::numerical(sampler, seen, SHORTER / step)?)
+        Ok(singular::numerical(sampler, seen, step.recip())?)
     }
 
     fn among_many(

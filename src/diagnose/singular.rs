@@ -68,16 +68,17 @@ pub(super) fn numerical(
     if !estimates.all(|estimate| estimate.is_known()) {
         return Ok(None);
     }
-    // At a minute step, ∂F/∂y drowns in the error of the other term. A flaw of the model itself
-    // shows at every step size.
+    // At a minute step, ∂F/∂y drowns in the error of the other term, and in a long one stiff terms
+    // drown ∂F/∂y'. A flaw of the model itself shows at every step size.
     let mut fewest: Option<(Vec<usize>, f64)> = None;
-    for cj in (0..8).map(|k| cj * 1e-3_f64.powi(k)) {
+    for k in -3..8 {
+        let cj = cj * 1e-3_f64.powi(k);
         sampler.spend(0)?;
         let variables = Square::new(&partials, cj, false)?.dependent_columns()?;
         if variables.is_empty() {
             return Ok(None);
         }
-        if (fewest.as_ref()).is_none_or(|(known, _)| variables.len() < known.len()) {
+        if k >= 0 && (fewest.as_ref()).is_none_or(|(known, _)| variables.len() < known.len()) {
             fewest = Some((variables, cj));
         }
     }
