@@ -110,7 +110,7 @@ impl ColumnLu {
     /// Factors with new pivots. `is_repeat` says that earlier ones have turned unstable.
     fn factor_afresh(&mut self, matrix: Scaled, is_repeat: bool) -> Result<(), FactorError> {
         if let Some(replay) = self.replay.take() {
-            self.workshop.spare = replay;
+            self.workshop.recycle(replay);
         }
         if self.is_thin {
             let wanted = THIN_SIZE * (matrix.pattern.len() + self.steps.len());

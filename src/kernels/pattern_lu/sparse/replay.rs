@@ -76,13 +76,19 @@ pub(super) struct Replay {
 /// The memory that making a replay takes, which is kept for the next.
 #[derive(Default)]
 pub(super) struct Workshop {
-    /// One that is no longer used, for its lists.
-    pub spare: Replay,
+    /// One that is no longer used, for its lists. They may not fit each other, so it must never run.
+    spare: Replay,
     steps: Vec<Step>,
     keys: Vec<u64>,
     forward: Vec<usize>,
     order: Vec<usize>,
     place_of_row: Vec<u32>,
+}
+
+impl Workshop {
+    pub fn recycle(&mut self, replay: Replay) {
+        self.spare = replay;
+    }
 }
 
 impl Replay {
