@@ -74,8 +74,9 @@ pub(crate) enum Request<'r> {
         t: &'r mut f64,
         found: [&'r mut [f64]; 2],
     },
-    /// Write how far rounding leaves each unknown in doubt near a state.
-    Doubts(Point<'r>, &'r mut [f64]),
+    /// Write how far rounding leaves each unknown in doubt near a state, and then each of these
+    /// sensitivities times its scale.
+    Doubts(Point<'r>, Option<Perturbations<'r>>, &'r mut [f64]),
     /// Turn derivatives of the state that `Complete` got into those of the one that it gave.
     Differentiate(Point<'r>, Perturbations<'r>),
     /// Rid an interpolated state of what it misses the equations by.

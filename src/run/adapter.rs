@@ -129,6 +129,7 @@ impl Responder for Adapter<'_> {
             s,
             weights,
         );
+        self.work.floors.apply_to_next(weights);
         self.check_weights(weights)
     }
 

@@ -70,7 +70,8 @@ pub(super) fn explain(
     };
 
     if let Some(remedy) = usual_remedy(error.kind(), code) {
-        if let Err(cause) = projected::explain(stepper, problem, leg.from) {
+        let is_stuck = was_halted || matches!(code, IDA_ERR_FAIL | IDA_CONV_FAIL);
+        if let Err(cause) = projected::explain(stepper, problem, leg.from, is_stuck) {
             return cause
                 .during(&format!("at t = {}", Number(t)))
                 .with_code(code);

@@ -7,19 +7,24 @@ use crate::autodiff::Point;
 use crate::error::Error;
 use crate::events::Span;
 use crate::memory;
-use crate::problem::{Checked, Request};
+use crate::problem::{Checked, Perturbations, Request};
 
 /// The most steps between two looks, each of which costs as much as several steps.
 const LONGEST_WAIT: u64 = 512;
 /// Floors below this share of the tolerances are dropped.
 const NEGLIGIBLE: f64 = 0.01;
+/// A floor at this share of the largest value is ten thousand times the usual.
+const SINGULAR: f64 = 1e-10;
 
 #[derive(Default)]
 pub(super) struct Floors {
-    /// One for each unknown, or none.
+    /// One for each unknown, and then for each of its scaled sensitivities; or none.
     values: Vec<f64>,
+    /// Where those of the next sensitivity begin.
+    next: usize,
     /// The highest of them, in tolerances.
     height: f64,
+    is_singular: bool,
     /// The step count at the next look, and the steps since the one before.
     due: u64,
     wait: u64,
@@ -48,12 +53,35 @@ impl Floors {
         &mut self,
         problem: &mut Checked<'_>,
         at: Point<'_>,
+        tangents: Option<Perturbations<'_>>,
         count: u64,
     ) -> Result<(), Error> {
-        memory::refill_with_zeros(&mut self.values, at.y.len())?;
-        problem.rewrite(Request::Doubts(at, &mut self.values))?;
-        let height = (0..at.y.len() - problem.options.hidden)
-            .map(|j| self.values[j] / problem.tolerances.allowed(j, at.y[j]))
+        let (size, shown) = (at.y.len(), at.y.len() - problem.options.hidden);
+        let mut sizes = memory::copied(at.y)?;
+        if let Some(tangents) = &tangents {
+            memory::reserve(&mut sizes, tangents.values.len())?;
+            for (values, scale) in tangents.values.chunks_exact(size).zip(tangents.scales) {
+                sizes.extend(values.iter().map(|value| scale * value));
+            }
+        }
+        let earlier = std::mem::replace(&mut self.values, memory::filled(0.0, sizes.len())?);
+        problem.rewrite(Request::Doubts(at, tangents, &mut self.values))?;
+        // At the very position there is nothing to measure, and the last verdict stands.
+        if self.values.iter().any(|&floor| floor > 0.0) {
+            let is_blurred = |(floors, sizes): (&[f64], &[f64])| {
+                let held = (0..size).filter(|&j| floors[j] > 0.0);
+                let largest = held.map(|j| sizes[j].abs()).fold(0.0, f64::max);
+                floors.iter().any(|&floor| floor > SINGULAR * largest)
+            };
+            self.is_singular = (self.values.chunks(size).zip(sizes.chunks(size))).any(is_blurred);
+        }
+        // The doubt about a sensitivity falls faster than the noise leaves IDA's history.
+        for (floor, earlier) in self.values.iter_mut().zip(earlier).skip(size) {
+            *floor = floor.max(0.5 * earlier);
+        }
+        let height = (0..sizes.len())
+            .filter(|at| at % size < shown)
+            .map(|at| self.values[at] / problem.tolerances.allowed(at % size, sizes[at]))
             .fold(0.0, f64::max);
         let is_steady = (0.7..1.4).contains(&(height / self.height));
         self.wait = if height < NEGLIGIBLE {
@@ -73,10 +101,27 @@ impl Floors {
         self.height >= 1.0
     }
 
+    /// Whether the last look found constraints that nearly touch.
+    pub fn is_singular(&self) -> bool {
+        self.is_singular
+    }
+
+    /// Lowers the weights of the state.
     #[inline]
-    pub fn apply(&self, weights: &mut [f64]) {
-        for (weight, floor) in weights.iter_mut().zip(&self.values) {
+    pub fn apply(&mut self, weights: &mut [f64]) {
+        self.next = 0;
+        self.apply_to_next(weights);
+    }
+
+    /// Lowers those of each sensitivity in turn, after `apply`.
+    #[inline]
+    pub fn apply_to_next(&mut self, weights: &mut [f64]) {
+        if self.values.is_empty() {
+            return;
+        }
+        for (weight, floor) in weights.iter_mut().zip(self.values.iter().skip(self.next)) {
             *weight = weight.min(floor.recip());
         }
+        self.next += weights.len();
     }
 }

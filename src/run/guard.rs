@@ -189,6 +189,7 @@ impl Guard {
         {
             let is_calm = span.count > CALM
                 && !self.schedule.is_vigilant()
+                && !scene.stepper.is_singular()
                 && (self.haven_step).is_none_or(|step| span.size.abs() > 0.25 * step);
             if scene.problem.options.rewritten && self.has_recent && is_calm {
                 std::mem::swap(&mut self.haven, &mut self.recent);

@@ -3,7 +3,7 @@
 use super::history::History;
 use super::stepper::Stepper;
 use crate::autodiff::Point;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::memory;
 use crate::problem::{Checked, Draft, Extension, Options, Request, System};
 
@@ -88,16 +88,34 @@ pub(super) fn record_step(
     Ok(())
 }
 
-/// The reason why the equations end where a run has failed, if they do. The call began at `from`.
+/// The reason why the equations end or turn singular where a run has failed, if they do. The call began
+/// at `from`. A run that has only used up its steps is not stuck.
 pub(super) fn explain(
     stepper: &mut Stepper,
     problem: &mut Checked<'_>,
     from: f64,
+    is_stuck: bool,
 ) -> Result<(), Error> {
     let (t, step) = (stepper.t(), stepper.probe().current_step());
     let ((y, yp), p) = (stepper.state(), &problem.options.params);
     // A recovery may have restarted right here.
     let span = (t - stepper.origin().t).abs().max((t - from).abs());
     let at = Point { t, y, yp, p };
-    problem.rewrite(Request::Explain { at, step, span })
+    problem.rewrite(Request::Explain { at, step, span })?;
+    if !is_stuck || !stepper.is_singular() {
+        return Ok(());
+    }
+    let message = match stepper.has_sensitivities() {
+        true => {
+            "the constraints are nearly dependent, and the sensitivities cannot be followed \
+                 through this singular position; they have a pole here if a parameter changes the \
+                 geometry that makes it singular, so make that one a field, or stop before then; \
+                 otherwise try another `rtol`"
+        }
+        false => {
+            "the constraints are nearly dependent, and no steps got through this singular \
+                  position; try another `rtol` or a larger `atol`, or use other coordinates"
+        }
+    };
+    Err(Error::new(ErrorKind::ConvFail, message))
 }

@@ -205,7 +205,7 @@ impl Reduction {
         let mut newton = self.newton(setting);
         newton.project()?;
         newton.find_algebraic_rates()?;
-        tangents.map_or(Ok(()), |tangents| newton.project_tangents(tangents))
+        tangents.map_or(Ok(()), |tangents| newton.refine_tangents(tangents))
     }
 
     /// Makes a state of IDA's the point, and tells whether a slight change has made it consistent.
@@ -279,8 +279,13 @@ impl Reduction {
     }
 
     /// Writes how far rounding leaves IDA's unknowns in doubt near the point, as far as that is known.
-    pub fn find_doubts(&mut self, setting: Setting<'_>, doubts: &mut [f64]) {
-        let _ = self.newton(setting).find_doubts(doubts);
+    pub fn find_doubts(
+        &mut self,
+        setting: Setting<'_>,
+        doubts: &mut [f64],
+        tangents: Option<Perturbations<'_>>,
+    ) {
+        let _ = self.newton(setting).find_doubts(doubts, tangents);
     }
 
     /// Turns derivatives of the last guess into those of the start that was found from it. If that

@@ -236,9 +236,9 @@ impl Standing {
                 self.reduction().follower.unload(y, yp);
                 Ok(())
             }
-            Request::Doubts(at, doubts) => {
+            Request::Doubts(at, tangents, doubts) => {
                 self.reduction().follower.load(at);
-                self.reduction().find_doubts(setting, doubts);
+                self.reduction().find_doubts(setting, doubts, tangents);
                 Ok(())
             }
             Request::Differentiate(at, perturbations) => {

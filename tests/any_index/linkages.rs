@@ -1,6 +1,7 @@
 //! Closed loops and prescribed paths, where rounding is at its worst.
 
-use sundials_ida::{Ida, Lagrangian, Scalar, anyhow::Result};
+use sundials_ida::ndarray::s;
+use sundials_ida::{ErrorKind, Ida, Lagrangian, Scalar, anyhow::Result};
 
 use super::models::*;
 
@@ -82,6 +83,68 @@ fn a_flat_position_is_not_taken_for_a_jump() {
         assert_near(run.values.y.row(1).iter().take(2), &[x, y], 1e-8);
         assert!(!format!("{:?}", run.recoveries).contains("jump"));
     }
+}
+
+/// When a crank that starts from the bottom at this speed first lies flat.
+fn time_to_flat(speed: f64) -> f64 {
+    (0..20).fold(1.5 / speed, |t, _| {
+        let [_, y, _, rate, _] = whirling(G, 1.0, speed, t);
+        t - y / rate
+    })
+}
+
+#[test]
+fn sensitivities_are_right_before_at_and_beyond_a_flat_position() {
+    for (rtol, speed) in [
+        (1e-4, 8.0),
+        (1e-6, 9.5),
+        (1e-8, 7.0),
+        (1e-8, 11.0),
+        (1e-10, 13.0),
+    ] {
+        let builder = Ida::lagrangian(Parallelograms(2)).params([1.0, G, 1.0]);
+        let mut solver = builder.sensitivities(true).rtol(rtol).build().unwrap();
+        let flat = time_to_flat(speed);
+        let times = [-flat, -1e-3, -1e-5, -1e-7, 1e-6, 1e-4, 1e-2, 0.3].map(|offset| flat + offset);
+        let run = solver.solve_from(times, hanging(2, 1.0, speed)).unwrap();
+        let found = run.sensitivities.unwrap();
+        for (row, t) in times.into_iter().enumerate() {
+            let [x, y, u, v, _] = slope(|g| whirling(g, 1.0, speed, t), G);
+            let exact = [x, y, x, y, u, v, u, v];
+            assert_near(found.slice(s![row, ..8, 1]), &exact, 300.0 * rtol);
+        }
+    }
+}
+
+/// A parallelogram whose parameter is the length of one crank alone.
+struct Lopsided;
+
+impl Lagrangian for Lopsided {
+    fn coordinates(&self) -> Vec<String> {
+        Parallelograms(2).coordinates()
+    }
+
+    fn lagrangian<S: Scalar>(&self, t: S, q: &[S], v: &[S], _p: &[S]) -> Result<S> {
+        Parallelograms(2).lagrangian(t, q, v, &[1.0, G, 1.0].map(S::from))
+    }
+
+    fn holonomic_names(&self) -> Vec<String> {
+        Parallelograms(2).holonomic_names()
+    }
+
+    fn holonomic<S: Scalar>(&self, t: S, q: &[S], p: &[S], g: &mut [S]) -> Result<()> {
+        Parallelograms(2).holonomic(t, q, &[S::from(1.0)], g)?;
+        g[0] = q[0] * q[0] + q[1] * q[1] - p[0] * p[0];
+        Ok(())
+    }
+}
+
+#[test]
+fn a_sensitivity_that_has_a_pole_at_a_flat_position_ends_the_run() {
+    let builder = Ida::lagrangian(Lopsided).params([1.0]).sensitivities(true);
+    let mut solver = builder.rtol(1e-3).build().unwrap();
+    let result = solver.solve_from([0.0, 0.4], hanging(2, 1.0, 7.0));
+    failure(result, ErrorKind::ConvFail, &["singular position", "pole"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use crate::autodiff::Point;
 use crate::error::Error;
 use crate::events::Span;
 use crate::memory::{self, OutOfMemory};
-use crate::problem::{Checked, Draft, Options, Request};
+use crate::problem::{Checked, Draft, Options, Perturbations, Request};
 
 impl Stepper {
     /// Call this before the user may write to the state, and `take_back` afterwards.
@@ -25,9 +25,13 @@ impl Stepper {
         (self.written.iter_mut().zip(values)).for_each(|(mark, (old, new))| *mark |= old != new);
     }
 
-    /// Whether rounding has made the tolerances give way.
+    /// Whether rounding has made the tolerances give way, or grown as at a singular position.
     pub fn is_at_rounding(&self) -> bool {
-        self.work.floors.are_high()
+        self.work.floors.are_high() || self.is_singular()
+    }
+
+    pub fn is_singular(&self) -> bool {
+        self.work.floors.is_singular()
     }
 
     pub fn is_written(&self) -> bool {
@@ -58,11 +62,32 @@ impl Stepper {
     #[cold]
     pub(super) fn measure_floors(&mut self, problem: &mut Checked<'_>) -> Result<(), Error> {
         let Span { end: t, count, .. } = self.span;
+        let (mut values, mut rates) = (Vec::new(), Vec::new());
+        if let Some(forward) = &self.work.forward {
+            (values, rates) = (
+                memory::copied(&forward.values)?,
+                memory::copied(&forward.rates)?,
+            );
+            for (index, values) in values
+                .chunks_exact_mut(self.len())
+                .enumerate()
+                .filter(|_| count > 0)
+            {
+                values.copy_from_slice(self.integrator.sensitivity(t, index)?);
+            }
+        }
+        let tangents = self.work.forward.as_ref().map(|forward| Perturbations {
+            params: problem.options.param_sensitivities(),
+            scales: &forward.scales.of_tolerances,
+            shifts: &[],
+            values: &mut values,
+            rates: &mut rates,
+        });
         let (y, yp) = match count {
             0 => self.origin.parts(),
             _ => self.integrator.interpolate(t)?,
         };
         let p = &problem.options.params;
-        (self.work.floors).measure(problem, Point { t, y, yp, p }, count)
+        (self.work.floors).measure(problem, Point { t, y, yp, p }, tangents, count)
     }
 }

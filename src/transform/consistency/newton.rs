@@ -32,6 +32,8 @@ const QUICK: f64 = 0.01;
 pub(super) enum Freedom<'f> {
     /// Each in proportion to its tolerance. This is for a point that is nearly consistent.
     Tolerances,
+    /// Each in proportion to the tolerance of its tangent, which has this scale.
+    Tangent(f64),
     /// All alike, as IDA's own steps move them.
     Alike,
     /// All alike, except the user's variables that are marked. Equations may then be left over.
@@ -78,10 +80,14 @@ impl FollowerNewton<'_> {
     /// The error that is allowed in a cell.
     #[inline]
     pub(super) fn allowed(&self, cell: usize) -> f64 {
+        self.allowed_at(cell, self.follower.cells[cell])
+    }
+
+    #[inline]
+    pub(super) fn allowed_at(&self, cell: usize, value: f64) -> f64 {
         let addresses = &self.follower.addresses;
         let (unknown, _) = addresses.unknown_in(cell).expect("it is an unknown");
-        self.tolerances
-            .allowed(addresses.owners[unknown], self.follower.cells[cell])
+        self.tolerances.allowed(addresses.owners[unknown], value)
     }
 
     /// Meets the equations of these levels. The latest factors are then theirs, or nearly.
@@ -162,13 +168,20 @@ impl FollowerNewton<'_> {
         let first = self.follower.addresses.y().start;
         let is_square = stage.rows.len() == stage.unknowns.len();
         let mobility = |&cell: &usize| match freedom {
-            Freedom::Tolerances if is_square => 1.0,
+            Freedom::Tolerances | Freedom::Tangent(_) if is_square => 1.0,
+            Freedom::Tangent(scale) => {
+                let addresses = &self.follower.addresses;
+                self.allowed_at(
+                    cell,
+                    scale * self.follower.cells[addresses.tangent() + cell],
+                )
+            }
             Freedom::Tolerances => self.allowed(cell),
             Freedom::Alike => 1.0,
             Freedom::Holding(held) => f64::from(held.get(cell - first) != Some(&true)),
         };
         refill(&mut mobilities, stage.unknowns.iter().map(mobility))?;
-        if matches!(freedom, Freedom::Tolerances) && !is_square {
+        if matches!(freedom, Freedom::Tolerances | Freedom::Tangent(_)) && !is_square {
             // Too wide a range would make independent rows look alike.
             let most = largest(&mobilities).max(f64::MIN_POSITIVE);
             mobilities
@@ -180,7 +193,7 @@ impl FollowerNewton<'_> {
             return Ok(None);
         }
         let elimination = match freedom {
-            Freedom::Tolerances | Freedom::Alike => None,
+            Freedom::Tolerances | Freedom::Tangent(_) | Freedom::Alike => None,
             Freedom::Holding(_) => Some(self.eliminate(stage, ROUNDING)?),
         };
         let ignored = elimination

@@ -52,25 +52,35 @@ impl FollowerNewton<'_> {
     }
 
     /// Makes sensitivities consistent at a consistent point, and gives them their rates.
-    pub fn project_tangents(&mut self, tangents: Perturbations<'_>) -> Result<(), Stuck> {
-        let Perturbations {
-            params,
-            values,
-            rates,
-            ..
-        } = tangents;
+    pub fn project_tangents(&mut self, mut tangents: Perturbations<'_>) -> Result<(), Stuck> {
+        // A variable near zero has a tight tolerance, but its sensitivity need not. By the state's
+        // tolerances, the error in that would be passed on to the others, many times enlarged.
+        self.move_tangents(&mut tangents, 0, Freedom::Tangent)
+    }
+
+    /// Has the tangents meet the levels up to `highest`, each with the freedom that its scale gives.
+    pub(super) fn move_tangents(
+        &mut self,
+        tangents: &mut Perturbations<'_>,
+        highest: isize,
+        freedom: fn(f64) -> Freedom<'static>,
+    ) -> Result<(), Stuck> {
         let addresses = &self.follower.addresses;
         let (size, shift) = (addresses.size, addresses.tangent());
         let (y, first_param) = (addresses.y(), addresses.p().start);
-        for level in self.follower.shape.lowest_level()..=0 {
+        for level in self.follower.shape.lowest_level()..=highest {
             let stage = self.evaluate(&(level..=level))?;
-            let mut regular = self.linearise(&stage, Freedom::Tolerances)?.is_some();
-            for (index, values) in values.chunks_exact_mut(size).enumerate() {
+            let (has_choice, mut regular) = (stage.rows.len() != stage.unknowns.len(), true);
+            for (index, values) in tangents.values.chunks_exact_mut(size).enumerate() {
                 let tangent = &mut self.follower.cells[shift..2 * shift];
                 tangent.fill(0.0);
                 tangent[y.clone()].copy_from_slice(values);
-                if index < params {
+                if index < tangents.params {
                     tangent[first_param + index] = 1.0;
+                }
+                let freedom = freedom(tangents.scales[index]);
+                if index == 0 || has_choice && matches!(freedom, Freedom::Tangent(_)) {
+                    regular = self.linearise(&stage, freedom)?.is_some();
                 }
                 let residual = &mut self.work.residual;
                 regular &= self
@@ -85,7 +95,7 @@ impl FollowerNewton<'_> {
                 for (&cell, step) in stage.unknowns.iter().zip(&self.work.step) {
                     tangent[cell] += step;
                 }
-                let rates = &mut rates[index * size..][..size];
+                let rates = &mut tangents.rates[index * size..][..size];
                 self.follower.addresses.unload(tangent, values, rates);
             }
         }
