@@ -11,8 +11,14 @@ pub(super) struct Amendments {
     pub tested: Vec<usize>,
     /// Variables whose tolerance in Newton's test is divided by `rtol`.
     pub loosened: Vec<usize>,
-    /// A divisor of the tolerance for each variable, or none.
-    pub tightened: Vec<f64>,
+    /// One for each variable, or none.
+    pub tightened: Vec<Tightening>,
+}
+
+/// Divides a tolerance by `factor`, down to `least` or to the rounding of the variable.
+pub(super) struct Tightening {
+    pub factor: f64,
+    pub least: f64,
 }
 
 impl Amendments {
@@ -26,14 +32,12 @@ impl Amendments {
     /// Changes the error `weights` of `y`.
     #[inline]
     pub fn apply(&self, rtol: f64, y: &[f64], weights: &mut [f64]) {
-        /// No tolerance is tightened below this share of its variable, or of its own size.
-        const FINEST: [f64; 2] = [1e-13, 1e-7];
         for &j in &self.loosened {
             weights[j] *= rtol.clamp(1e-12, 1.0);
         }
-        for ((weight, y), factor) in weights.iter_mut().zip(y).zip(&self.tightened) {
-            let most = (FINEST[0] * y.abs()).recip().min(*weight / FINEST[1]);
-            *weight = (*weight * factor).min(most).max(*weight);
+        for ((weight, y), tight) in weights.iter_mut().zip(y).zip(&self.tightened) {
+            let least = tight.least.max(400.0 * f64::EPSILON * y.abs());
+            *weight = (*weight * tight.factor).min(least.recip()).max(*weight);
         }
     }
 
