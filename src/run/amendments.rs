@@ -3,6 +3,9 @@
 use crate::memory::{self, OutOfMemory};
 use crate::problem::Options;
 
+/// No tolerance is tightened below this share of its variable. Steps stop growing well above rounding.
+pub(super) const FINEST: f64 = 2e-12;
+
 /// They take effect at the next launch.
 #[derive(Default)]
 pub(super) struct Amendments {
@@ -36,7 +39,7 @@ impl Amendments {
             weights[j] *= rtol.clamp(1e-12, 1.0);
         }
         for ((weight, y), tight) in weights.iter_mut().zip(y).zip(&self.tightened) {
-            let least = tight.least.max(400.0 * f64::EPSILON * y.abs());
+            let least = tight.least.max(FINEST * y.abs());
             *weight = (*weight * tight.factor).min(least.recip()).max(*weight);
         }
     }

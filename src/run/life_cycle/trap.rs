@@ -10,15 +10,13 @@ use crate::autodiff::signed_scatter;
 use crate::error::Error;
 use crate::memory;
 use crate::problem::Checked;
-use crate::run::amendments::Tightening;
+use crate::run::amendments::{FINEST, Tightening};
 
 /// A variable that moves by fewer tolerances for one of the others is not to blame.
 const LEAST_GAIN: f64 = 4.0;
 /// The magnified errors are to stay this far below the tolerance.
 const MARGIN: f64 = 30.0;
 const MAX_ESCAPES: u32 = 3;
-/// No tolerance is tightened below this share of its variable's size.
-const FINEST: f64 = 1e-13;
 
 impl ActiveRun {
     /// Tells whether a variable was to blame, so that the run must start afresh.
