@@ -38,7 +38,7 @@ impl ActiveRun {
         let Some((culprit, most)) = team.worst(highest) else {
             return Ok(false);
         };
-        let has_index_2 = team.largest(sooner.into_iter()) > 300.0 * most;
+        let has_index_2 = team.largest(sooner) > 300.0 * most;
         let is_differential = |j: usize| (0.25..1.5).contains(&gains[j]);
         if has_index_2
             || !(LEAST_GAIN..f64::INFINITY).contains(&most)
